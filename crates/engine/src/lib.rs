@@ -1,0 +1,1 @@
+//! Supervises the processes of jobs on this host.

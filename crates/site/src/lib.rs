@@ -1,0 +1,1 @@
+//! The site file: one description of a centre's hardware and policy.
