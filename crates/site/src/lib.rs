@@ -1,1 +1,47 @@
 //! The site file: one description of a centre's hardware and policy.
+//!
+//! The units and names that the file is written in live here too, since every other crate
+//! speaks in them.
+
+mod bytes;
+mod decimal;
+pub mod hostlist;
+pub mod limits;
+mod model;
+mod names;
+mod rate;
+mod seconds;
+mod su;
+pub mod suggest;
+pub mod text;
+mod time;
+
+pub use bytes::Bytes;
+pub use model::*;
+pub use names::{ClusterName, NodeName, PartitionName, ProjectName, ReservationName, UserName};
+pub use rate::{Combine, Period, Rate, Term, Unit};
+pub use seconds::Seconds;
+pub use su::Su;
+pub use time::Time;
+
+/// Text that is not the value it should be. The message gives the cause and the remedy.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{cause}; {remedy}")]
+pub struct ParseError {
+    pub cause: String,
+    pub remedy: String,
+}
+
+impl ParseError {
+    pub fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self {
+            cause: cause.into(),
+            remedy: remedy.into(),
+        }
+    }
+
+    /// An error whose cause is the quoted input followed by what is wrong with it.
+    pub fn about(input: &str, fault: impl std::fmt::Display, remedy: impl Into<String>) -> Self {
+        Self::new(format!("{} {fault}", text::quoted(input)), remedy)
+    }
+}

@@ -3,7 +3,9 @@
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use crate::{Bytes, ClusterName, NodeName, PartitionName, ProjectName, Rate, Seconds, Su, UserName};
+use crate::{
+    Bytes, ClusterName, NodeName, PartitionName, ProjectName, Rate, Seconds, Su, UserName,
+};
 
 /// A centre's hardware and policy.
 #[derive(Clone, Debug)]
@@ -196,7 +198,8 @@ impl Site {
     }
 
     pub fn partition_named(&self, name: &str) -> Option<PartitionId> {
-        self.partition_ids().find(|&id| self.partition(id).name.as_str() == name)
+        self.partition_ids()
+            .find(|&id| self.partition(id).name.as_str() == name)
     }
 
     pub fn default_partition(&self) -> PartitionId {
@@ -207,7 +210,9 @@ impl Site {
 
 impl NodeType {
     pub fn cores(&self) -> u32 {
-        self.cpu.as_ref().map_or(0, |cpu| cpu.sockets * cpu.cores_per_socket)
+        self.cpu
+            .as_ref()
+            .map_or(0, |cpu| cpu.sockets * cpu.cores_per_socket)
     }
 
     pub fn gpus(&self) -> u32 {

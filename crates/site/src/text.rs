@@ -1,0 +1,108 @@
+//! Text as people save it, and as it may safely be shown.
+
+use std::borrow::Cow;
+
+/// Bytes that are neither UTF-8 nor UTF-16.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line} is not UTF-8 or UTF-16 text; save the file as UTF-8")]
+pub struct DecodeError {
+    pub line: usize,
+}
+
+/// Decodes a file: UTF-8 or UTF-16, with or without a byte-order mark. Lines come out ending in LF.
+pub fn decode(bytes: &[u8]) -> Result<String, DecodeError> {
+    let text = match bytes {
+        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(bytes, u16::from_le_bytes)?,
+        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(bytes, u16::from_be_bytes)?,
+        _ => match str::from_utf8(bytes) {
+            Ok(text) => text.to_owned(),
+            Err(error) => return Err(after(&bytes[..error.valid_up_to()])),
+        },
+    };
+    let text = text.trim_start_matches('\u{feff}');
+    Ok(if text.contains('\n') {
+        text.replace("\r\n", "\n")
+    } else {
+        text.replace('\r', "\n")
+    })
+}
+
+fn after(decoded: &[u8]) -> DecodeError {
+    DecodeError {
+        line: decoded.split(|&byte| byte == b'\n').count(),
+    }
+}
+
+fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, DecodeError> {
+    let (pairs, odd) = bytes.as_chunks();
+    let mut text = String::with_capacity(pairs.len());
+    for c in char::decode_utf16(pairs.iter().map(|&pair| unit(pair))) {
+        text.push(c.map_err(|_| after(text.as_bytes()))?);
+    }
+    if odd.is_empty() {
+        Ok(text)
+    } else {
+        Err(after(text.as_bytes()))
+    }
+}
+
+/// Escapes whatever would move the cursor, change the terminal or reorder the line.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let acts =
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(acts) {
+        return text.into();
+    }
+    let mut shown = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        if acts(c) {
+            shown.extend(c.escape_default())
+        } else {
+            shown.push(c)
+        }
+    }
+    shown.into()
+}
+
+/// Input as a message quotes it: printable, and cut short if it is long.
+pub fn quoted(text: &str) -> String {
+    match text.char_indices().nth(80) {
+        Some((end, _)) => format!("\"{}...\"", printable(&text[..end])),
+        None => format!("\"{}\"", printable(text)),
+    }
+}
+
+/// Users' text as one CSV cell, which a spreadsheet will not take for a formula.
+pub fn csv_cell(text: &str) -> Cow<'_, str> {
+    let mut cell = printable(text);
+    if cell.trim_start().starts_with(['=', '+', '-', '@']) {
+        cell = format!("'{cell}").into();
+    }
+    if cell.contains([',', ';', '"']) {
+        cell = format!("\"{}\"", cell.replace('"', "\"\"")).into();
+    }
+    cell
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn decodes_files_as_editors_save_them() {
+        let saved = "\u{feff}é = 1\r\nb = 2\r\n";
+        let little: Vec<_> = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let big: Vec<_> = saved.encode_utf16().flat_map(u16::to_be_bytes).collect();
+        for bytes in [saved.as_bytes(), &little, &big] {
+            assert_eq!(decode(bytes).unwrap(), "é = 1\nb = 2\n");
+        }
+        assert_eq!(decode(b"a\nb\xe9\n"), Err(DecodeError { line: 2 }));
+    }
+
+    #[test]
+    fn text_stays_text() {
+        assert_eq!(printable("a\x1b[2J\nü"), "a\\u{1b}[2J\\nü");
+        assert_eq!(csv_cell("=SUM(1,\"2\")"), "\"'=SUM(1,\"\"2\"\")\"");
+        assert_eq!(csv_cell("plain"), "plain");
+    }
+}
