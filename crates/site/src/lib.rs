@@ -5,11 +5,17 @@
 
 mod bytes;
 mod decimal;
+mod diagnostic;
+mod examples;
+mod host;
 pub mod hostlist;
+mod keys;
 pub mod limits;
+mod load;
 mod model;
 mod names;
 mod rate;
+mod schema;
 mod seconds;
 mod su;
 pub mod suggest;
@@ -17,9 +23,14 @@ pub mod text;
 mod time;
 
 pub use bytes::Bytes;
+pub use diagnostic::{Diagnostic, Diagnostics, Severity};
+pub use examples::{EXAMPLES, example};
+pub use host::{HostFacts, describe_host};
+pub use load::{LoadError, Loaded};
 pub use model::*;
 pub use names::{ClusterName, NodeName, PartitionName, ProjectName, ReservationName, UserName};
 pub use rate::{Combine, Period, Rate, Term, Unit};
+pub use schema::schema;
 pub use seconds::Seconds;
 pub use su::Su;
 pub use time::Time;

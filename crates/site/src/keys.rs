@@ -1,0 +1,200 @@
+//! Every key of the site file. The loader checks files against these tables, and the JSON Schema
+//! is drawn from them.
+
+use crate::limits;
+
+/// The newest `format` that this version reads.
+pub const FORMAT: u32 = 1;
+
+pub struct Key {
+    pub name: &'static str,
+    pub shape: Shape,
+    pub required: bool,
+    pub about: &'static str,
+}
+
+pub enum Shape {
+    Flag,
+    Count {
+        min: u32,
+        max: u32,
+    },
+    /// A string like the example.
+    Text(&'static str),
+    /// A list of strings like the example, or one alone.
+    Texts(&'static str),
+    Choice(&'static [&'static str]),
+    /// Service units, as a number or a string.
+    Amount,
+    Table(&'static [Key]),
+    /// Values of one shape, under names of the site's choosing.
+    Named(&'static Shape),
+}
+
+use Shape::{Amount, Choice, Flag, Named, Table, Text, Texts};
+
+const fn count(min: u32, max: u32) -> Shape {
+    Shape::Count { min, max }
+}
+
+const fn optional(name: &'static str, shape: Shape, about: &'static str) -> Key {
+    Key {
+        name,
+        shape,
+        required: false,
+        about,
+    }
+}
+
+const fn required(name: &'static str, shape: Shape, about: &'static str) -> Key {
+    Key {
+        name,
+        shape,
+        required: true,
+        about,
+    }
+}
+
+const BILLION: u32 = 1_000_000_000;
+
+#[rustfmt::skip]
+pub const FILE: Shape = Table(&[
+    optional("format", count(1, FORMAT), "The version of this file's format"),
+    required("site", Table(SITE), "The centre as a whole"),
+    required("nodes", Named(&Table(NODES)), "The types of node, each under its name"),
+    required("partitions", Named(&Table(PARTITION)), "The queues, each under its name"),
+    optional("licences", Named(&count(1, BILLION)), "How many there are of each software licence"),
+    optional("priority", Table(PRIORITY), "The order in which waiting jobs start"),
+    optional("limits", Table(LIMITS), "Ceilings on what is used at one time"),
+    optional("scheduling", Table(SCHEDULING), "How jobs are planned and stopped"),
+    optional("charging", Table(CHARGING), "Which runs are paid for"),
+]);
+
+#[rustfmt::skip]
+const SITE: &[Key] = &[
+    required("name", Text("tara"), "The cluster's name"),
+    optional("timezone", Text("Asia/Bangkok"), "The zone of dates and times; by default the host's"),
+    optional("engine", Choice(&["embedded", "slurm"]), "What runs the jobs; by default embedded"),
+    optional("stand_ins", Flag, "Whether this host plays every node; by default false"),
+    optional("admins", Texts("ann"), "Administrators besides root and whoever started the centre"),
+    optional("support", Texts("bob"), "Staff who may read every project and refund a job"),
+];
+
+#[rustfmt::skip]
+const NODES: &[Key] = &[
+    required("names", Texts("node[01-16]"), "The nodes of this type, as a host list"),
+    optional("role", Choice(&["compute", "login", "management"]), "Only compute nodes, the default, run jobs"),
+    optional("cpu", Table(CPU), "Each node's processors; compute nodes need it"),
+    optional("memory", Text("192 GiB"), "What jobs may use on each node; compute nodes need it"),
+    optional("gpu", Table(GPU), "Each node's GPUs"),
+    optional("features", Texts("avx512"), "What --constraint can ask for, besides the type's name"),
+    optional("fabric_ports", count(0, 64), "Each node's links to the fast network; by default 1"),
+];
+
+#[rustfmt::skip]
+const CPU: &[Key] = &[
+    optional("model", Text("Xeon Gold 6148"), "The processor's name"),
+    optional("sockets", count(1, 256), "Processors in each node; by default 1"),
+    required("cores", count(1, limits::CORES_PER_NODE), "Cores in each socket"),
+    optional("threads", count(1, 16), "Hardware threads of each core; by default 1"),
+    optional("clock", Text("2.4 GHz"), "The base frequency"),
+    optional("flops_per_cycle", count(1, 65_536), "Double-precision operations of one core in one cycle"),
+];
+
+#[rustfmt::skip]
+const GPU: &[Key] = &[
+    required("model", Text("v100"), "The name that --gres=gpu:MODEL:N asks for"),
+    required("count", count(1, limits::GPUS_PER_NODE), "GPUs in each node"),
+    optional("memory", Text("32 GiB"), "Each GPU's memory"),
+    optional("peak", Text("7.8 TFlop/s"), "Each GPU's peak speed in double precision"),
+];
+
+#[rustfmt::skip]
+const PARTITION: &[Key] = &[
+    required("nodes", Texts("node[01-16]"), "Its nodes, as a host list; partitions may overlap"),
+    optional("default", Flag, "Whether jobs that name no partition come here; by default the first"),
+    required("max_time", Text("5d"), "The longest time limit a job may ask for"),
+    optional("default_time", Text("1h"), "The time limit of a job that asks for none; by default max_time"),
+    optional("whole_nodes", Flag, "Whether each job gets its nodes to itself; by default false"),
+    required("rate", Text("1 SU/core-min"), "What a run costs"),
+    optional("preempted_by", Texts("urgent"), "Partitions whose jobs may displace this one's"),
+    optional("grace_time", Text("30s"), "A displaced job's time between TERM and KILL; by default 30s"),
+    optional("projects", Texts("proj2032"), "The projects that may use it; by default all"),
+    optional("priority", count(0, 100), "Its factor of priority; by default 0 if preemptible, else 100"),
+];
+
+#[rustfmt::skip]
+const PRIORITY: &[Key] = &[
+    optional("weights", Table(WEIGHTS), "The most that each factor adds to a job's priority"),
+    optional("max_age", Text("7d"), "The wait at which age stops counting; by default 7d"),
+    optional("half_life", Text("7d"), "How soon past use counts half; by default 7d"),
+    optional("favour", Choice(&["large", "small"]), "Which jobs the size factor favours; by default large"),
+];
+
+/// Four at their most still add up to a `u32`.
+const WEIGHT: Shape = count(0, BILLION);
+
+#[rustfmt::skip]
+const WEIGHTS: &[Key] = &[
+    optional("fair_share", WEIGHT, "For projects that have used little; by default 10000"),
+    optional("age", WEIGHT, "For time spent waiting; by default 1000"),
+    optional("size", WEIGHT, "For the size of the job; by default 1000"),
+    optional("partition", WEIGHT, "For the partition's priority; by default 1000"),
+];
+
+const LIMITS: &[Key] = &[
+    optional("project", Table(LIMIT), "For each project"),
+    optional("user", Table(LIMIT), "For each user"),
+];
+
+#[rustfmt::skip]
+const LIMIT: &[Key] = &[
+    optional("cores", count(1, BILLION), "Cores in use"),
+    optional("gpus", count(0, BILLION), "GPUs in use"),
+    optional("running_jobs", count(1, BILLION), "Jobs running"),
+    optional("submitted_jobs", count(1, BILLION), "Jobs waiting or running, counting each task of an array"),
+];
+
+#[rustfmt::skip]
+const SCHEDULING: &[Key] = &[
+    optional("plan_depth", count(1, 100_000), "Waiting jobs in each partition that get a planned start; by default 64"),
+    optional("kill_wait", Text("30s"), "The time between TERM and KILL; by default 30s"),
+    optional("max_requeues", count(0, 1000), "Restarts of a job after node failures; by default 5"),
+];
+
+#[rustfmt::skip]
+const CHARGING: &[Key] = &[
+    optional("node_failure", Flag, "Whether a run ended by a node failure pays; by default false"),
+    optional("preempted", Flag, "Whether a preempted run pays for its time; by default true"),
+    optional("starter_grant", Amount, "SU for the first project of a new centre; by default 1000000"),
+];
+
+impl Shape {
+    /// What a value of this shape looks like, to complete "should be".
+    pub fn describe(&self) -> String {
+        match self {
+            Flag => "true or false".into(),
+            Self::Count { min, max } => format!("a whole number from {min} to {max}"),
+            Text(example) => format!("a string such as \"{example}\""),
+            Texts(example) => format!("a string such as \"{example}\", or a list of them"),
+            Choice(words) => format!("one of \"{}\"", words.join("\", \"")),
+            Amount => "an amount of SU such as 1000".into(),
+            Table(keys) => {
+                let names: Vec<_> = keys.iter().map(|key| key.name).collect();
+                format!("a table with keys among {}", names.join(", "))
+            }
+            Named(shape) => format!("a table of names, each {}", shape.describe()),
+        }
+    }
+
+    /// The path of a table, at or below this one, that has a key called `name`.
+    pub fn home_of(&self, name: &str) -> Option<Vec<&'static str>> {
+        let below = |step, shape: &Self| Some([vec![step], shape.home_of(name)?].concat());
+        match self {
+            Table(keys) if keys.iter().any(|key| key.name == name) => Some(Vec::new()),
+            Table(keys) => keys.iter().find_map(|key| below(key.name, &key.shape)),
+            Named(shape) => below("NAME", shape),
+            _ => None,
+        }
+    }
+}
