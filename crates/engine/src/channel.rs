@@ -76,15 +76,11 @@ impl Channel {
         self.flush();
     }
 
-    /// Blocks until a short message has been sent, with three descriptors.
-    pub fn send_with(
-        &mut self,
-        message: &impl Serialize,
-        fds: [BorrowedFd<'_>; 3],
-    ) -> io::Result<()> {
+    /// Blocks until a short message has been sent, with up to four descriptors.
+    pub fn send_with(&mut self, message: &impl Serialize, fds: &[OwnedFd]) -> io::Result<()> {
         let mut line = Vec::new();
         encode(message, &mut line);
-        let fds = fds.map(|fd| fd.as_raw_fd());
+        let fds: Vec<_> = fds.iter().map(AsRawFd::as_raw_fd).collect();
         let (data, rights) = ([IoSlice::new(&line)], [ControlMessage::ScmRights(&fds)]);
         sendmsg::<()>(
             self.stream.as_raw_fd(),
@@ -149,10 +145,9 @@ impl Channel {
         Some(decode(&std::mem::replace(&mut self.inbox, rest)))
     }
 
-    /// The three streams that came with the message just taken.
-    pub fn take_descriptors(&mut self) -> Option<[OwnedFd; 3]> {
-        let mut next = || self.descriptors.pop_front();
-        Some([next()?, next()?, next()?])
+    /// The next of the descriptors that came with the messages taken so far.
+    pub fn take_descriptor(&mut self) -> Option<OwnedFd> {
+        self.descriptors.pop_front()
     }
 
     /// Blocks for the next message. `None` means that the peer has gone.

@@ -11,9 +11,9 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 
-use super::Request;
 use super::streams::Streams;
 use super::wire::{Answer, Call, Placed};
+use super::{Request, pmi};
 use crate::channel::Channel;
 use crate::{Bytes, Ending, StepEnd, StoppedBy, socket, sys};
 
@@ -115,14 +115,18 @@ pub fn run(
     let signals = SignalFd::with_flags(&handled, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
 
     let mut streams = Streams::new(job, request, options, &placed);
+    let mut pmi =
+        (request.pmi).then(|| pmi::Server::new(job, placed.step, placed.task_nodes.len()));
     for rank in 0..placed.task_nodes.len() as u32 {
-        let fds = streams.for_task(rank)?;
-        channel.send_with(&Call::Task, fds.each_ref().map(AsFd::as_fd))?;
+        let mut fds = Vec::from(streams.for_task(rank)?);
+        fds.extend(pmi.as_mut().map(pmi::Server::connect).transpose()?);
+        channel.send_with(&Call::Task, &fds)?;
     }
     streams.start_input()?;
     let session = Session {
         channel,
         streams,
+        pmi,
         placed: &placed,
         name: format!("StepId={job}.{}", placed.step),
         interactive: request.interactive,
@@ -179,6 +183,7 @@ enum Interrupts {
 struct Session<'a> {
     channel: Channel,
     streams: Streams<'a>,
+    pmi: Option<pmi::Server>,
     placed: &'a Placed,
     name: String,
     interactive: bool,
@@ -199,10 +204,13 @@ impl Session<'_> {
             let signalled = PollFd::new(signals.as_fd(), PollFlags::POLLIN);
             let mut fds = vec![self.channel.poll_fd(), signalled];
             fds.extend(self.streams.fds());
+            let relays = fds.len() - 2;
+            fds.extend(self.pmi.iter().flat_map(pmi::Server::fds));
             let _ = poll(&mut fds, PollTimeout::NONE);
             let ready: Vec<_> = fds[2..].iter().map(|fd| fd.any() != Some(false)).collect();
 
-            self.streams.relay(&ready);
+            self.streams.relay(&ready[..relays]);
+            self.serve_pmi(&ready[relays..]);
             while let Some(signal) = signals.read_signal()? {
                 self.pass_on(signal.ssi_signo as i32);
             }
@@ -235,6 +243,18 @@ impl Session<'_> {
             (self.streams).say(&format!("srun: error: {node}: {}: {how}", tasks(ranks)));
         }
         end
+    }
+
+    fn serve_pmi(&mut self, ready: &[bool]) {
+        if let Some(Err(pmi::Abort { rank })) = self.pmi.as_mut().map(|pmi| pmi.serve(ready)) {
+            self.pmi = None;
+            let line = format!(
+                "srun: error: task {rank} left MPI without MPI_Finalize; ending {}",
+                self.name
+            );
+            self.streams.say(&line);
+            self.channel.send(&Call::Cancel);
+        }
     }
 
     fn pass_on(&mut self, signal: i32) {

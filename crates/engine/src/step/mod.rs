@@ -4,6 +4,7 @@
 //! supervisor starts the tasks inside the job's limits; the client provides each task's streams.
 
 mod client;
+mod pmi;
 mod relay;
 mod streams;
 mod terminal;
@@ -34,6 +35,8 @@ pub struct Request {
     pub terminal: bool,
     /// `salloc`'s command: one task that holds no cores and is not counted as a step.
     pub interactive: bool,
+    /// Give each task a `PMI_FD`, for MPICH and its relatives.
+    pub pmi: bool,
 }
 
 /// Which of the job's resources a step wants. What is left out follows the job.

@@ -19,7 +19,7 @@ pub enum Call {
         job: u64,
         request: Box<Request>,
     },
-    /// Starts the next rank. Its three streams come along as descriptors.
+    /// Starts the next rank. Its three streams, and any PMI socket, come along as descriptors.
     Task,
     Signal(i32),
     Cancel,

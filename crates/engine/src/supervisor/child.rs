@@ -13,7 +13,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
-use nix::fcntl::OFlag;
+use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
 use nix::sched::{CpuSet, sched_setaffinity};
 use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::SigSet;
@@ -157,26 +157,41 @@ fn open_output(path: &Path, keep: bool) -> Result<File, Failure> {
     )
 }
 
+/// What `srun` sent along for one task.
+pub struct Descriptors {
+    pub input: OwnedFd,
+    pub output: OwnedFd,
+    pub error: OwnedFd,
+    /// Stays open under its present number.
+    pub pmi: Option<OwnedFd>,
+    /// `input` is to become the task's controlling terminal.
+    pub terminal: bool,
+}
+
 /// Starts one task of a step in a session of its own, by which its processes are found later.
 pub fn spawn_task(
     job: &Job,
     request: &Request,
     environment: &Environment,
     cpus: &[usize],
-    streams: &[OwnedFd; 3],
-    terminal: bool,
+    descriptors: &Descriptors,
 ) -> io::Result<Pid> {
     let program = Program::new(&request.command, environment);
     let run = || -> Result<Infallible, Failure> {
-        (unistd::dup2_stdin(&streams[0]))
-            .and(unistd::dup2_stdout(&streams[1]))
-            .and(unistd::dup2_stderr(&streams[2]))
+        (unistd::dup2_stdin(&descriptors.input))
+            .and(unistd::dup2_stdout(&descriptors.output))
+            .and(unistd::dup2_stderr(&descriptors.error))
             .doing(|| "cannot redirect the output".into())?;
-        sys::close_descriptors(None);
+        let pmi = descriptors.pmi.as_ref().map(AsFd::as_fd);
+        sys::close_descriptors(pmi);
+        if let Some(socket) = pmi {
+            fcntl(socket, FcntlArg::F_SETFD(FdFlag::empty()))
+                .doing(|| "cannot pass on the PMI socket".into())?;
+        }
         unistd::setsid().doing(|| "cannot start a session".into())?;
         confine(job, cpus)?;
         // Only as the user: root could take a terminal that is not the user's to give.
-        if terminal {
+        if descriptors.terminal {
             sys::take_terminal().doing(|| "cannot use the terminal".into())?;
         }
         enter(request.work_dir.as_path(), request.umask)?;

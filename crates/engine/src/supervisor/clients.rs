@@ -147,10 +147,7 @@ impl Clients {
                 client.role = Role::Bystander;
             }
             (Call::Task, Role::Running(step)) => {
-                step.start_task(
-                    job,
-                    client.channel.as_mut().and_then(Channel::take_descriptors),
-                );
+                step.start_task(job, || client.channel.as_mut()?.take_descriptor());
             }
             // While the run is ending, `srun` only passes on what the tasks have already been sent.
             (Call::Signal(signal), Role::Running(step)) if !self.closed => step.signal(signal),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::os::fd::RawFd;
 use std::os::unix::ffi::OsStrExt;
 
 use site::hostlist;
@@ -95,6 +96,12 @@ impl Environment {
         }
     }
 
+    pub fn set_pmi(&mut self, socket: RawFd, rank: usize, size: usize) {
+        self.set("PMI_FD", socket);
+        self.set("PMI_RANK", rank);
+        self.set("PMI_SIZE", size);
+    }
+
     fn for_job(job: &Job, inherited: &[Bytes]) -> Self {
         let variables = inherited.iter().filter_map(|entry| {
             let (name, value) = entry
@@ -104,6 +111,9 @@ impl Environment {
         });
         let mut environment = Self(variables.collect());
         environment.drop_enclosing_job(job);
+        for name in ["PMI_FD", "PMI_RANK", "PMI_SIZE"] {
+            environment.0.remove(name.as_bytes());
+        }
         environment.set_identity(job);
         environment.set_resources(job);
         environment.set_tools(job);
@@ -200,6 +210,16 @@ impl Environment {
         // Open MPI 4 and 5 would bind ranks from core 0 of the host, whatever the job was given.
         self.set_default("OMPI_MCA_hwloc_base_binding_policy", "none");
         self.set_default("PRTE_MCA_hwloc_default_binding_policy", "none");
+        if job.launch.stand_ins {
+            // Many ranks share each real core, and one that spins starves those it waits for.
+            self.set_default("OMPI_MCA_mpi_yield_when_idle", "1");
+        }
+        if job.launch.nodes.len() > 1 {
+            // Open MPI names its shared memory by host and local rank, so stand-ins would collide.
+            self.set_default("OMPI_MCA_btl", "self,tcp");
+            self.set_default("OMPI_MCA_btl_tcp_if_include", "lo");
+            self.set_default("OMPI_MCA_oob_tcp_if_include", "lo");
+        }
     }
 
     fn set_node(&mut self, node: &Node, index: usize, cores: usize) {

@@ -2,15 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::time::Instant;
 
 use nix::unistd::{Pid, getsid};
 
+use super::child::{self, Descriptors};
 use super::environment::Environment;
 use super::job::{Job, after};
+use super::notice;
 use super::placement::Placement;
-use super::{child, notice};
 use crate::outcome::unix_now;
 use crate::step::Request;
 use crate::step::wire::{Answer, Placed};
@@ -93,27 +94,34 @@ impl Step {
         std::mem::take(&mut self.answers)
     }
 
-    pub fn start_task(&mut self, job: &Job, streams: Option<[OwnedFd; 3]>) {
+    pub fn start_task(&mut self, job: &Job, mut descriptor: impl FnMut() -> Option<OwnedFd>) {
+        let streams = [(); 3].map(|()| descriptor());
+        let pmi = self.request.pmi.then(descriptor).flatten();
         let rank = self.next_rank;
         let Some(task) = self.placement.tasks.get(rank) else {
             return;
         };
         self.next_rank += 1;
         (self.environment).set_task(job, &self.request, &self.placement, rank);
+        if let Some(socket) = &pmi {
+            (self.environment).set_pmi(socket.as_raw_fd(), rank, self.placement.tasks.len());
+        }
         let node = &job.launch.nodes[self.placement.shares[task.share].node];
         let cpus = job.cpus(node, &task.cores);
         let terminal = self.request.terminal && rank == 0;
-        let spawned = (streams.ok_or_else(|| io::Error::other("its streams did not arrive")))
-            .and_then(|streams| {
-                child::spawn_task(
-                    job,
-                    &self.request,
-                    &self.environment,
-                    &cpus,
-                    &streams,
+        let spawned = match streams {
+            [Some(input), Some(output), Some(error)] => {
+                let descriptors = Descriptors {
+                    input,
+                    output,
+                    error,
+                    pmi,
                     terminal,
-                )
-            });
+                };
+                child::spawn_task(job, &self.request, &self.environment, &cpus, &descriptors)
+            }
+            _ => Err(io::Error::other("its streams did not arrive")),
+        };
         match spawned {
             Ok(pid) => {
                 self.ranks.insert(pid, rank as u32);
