@@ -63,6 +63,8 @@ pub struct Options {
     /// Pass output on as it comes instead of line by line.
     pub unbuffered: bool,
     pub quiet: bool,
+    /// Pass on the first Ctrl-C, instead of asking for a second.
+    pub interrupt_at_once: bool,
     /// How long to wait for busy cores. `None` is for as long as it takes.
     pub patience: Option<Duration>,
 }
@@ -78,6 +80,11 @@ impl Allocation {
             Some(Answer::Refused(cause)) => Err(Error::Refused(cause)),
             _ => Err(Error::Gone),
         }
+    }
+
+    /// Leaves the allocation running until it is cancelled or its time is up.
+    pub fn detach(mut self) {
+        self.0.send(&Call::Detach);
     }
 
     /// Ends the allocation with an exit code, unless something has ended it already.
@@ -130,7 +137,11 @@ pub fn run(
         placed: &placed,
         name: format!("StepId={job}.{}", placed.step),
         interactive: request.interactive,
-        interrupts: Interrupts::None,
+        interrupts: if options.interrupt_at_once {
+            Interrupts::Direct
+        } else {
+            Interrupts::None
+        },
     };
     session.follow(&signals)
 }
@@ -175,6 +186,8 @@ fn await_placement(channel: &mut Channel, job: u64, options: &Options) -> Result
 
 /// How far Ctrl-C has got: the first warns, a second soon after interrupts, any further kills.
 enum Interrupts {
+    /// Each is simply passed on.
+    Direct,
     None,
     Warned(Instant),
     Forwarded,
@@ -260,13 +273,14 @@ impl Session<'_> {
     fn pass_on(&mut self, signal: i32) {
         match signal {
             libc::SIGWINCH => self.streams.resize(),
-            libc::SIGINT if !self.interactive => self.interrupt(),
+            libc::SIGINT => self.interrupt(),
             signal => self.channel.send(&Call::Signal(signal)),
         }
     }
 
     fn interrupt(&mut self) {
         let line = match self.interrupts {
+            Interrupts::Direct => return self.channel.send(&Call::Signal(libc::SIGINT)),
             Interrupts::Forwarded => {
                 self.channel.send(&Call::Cancel);
                 "forcing job termination".to_owned()

@@ -15,6 +15,8 @@ pub enum Call {
     Release {
         exit_code: i32,
     },
+    /// Lets the allocation go on without an owner.
+    Detach,
     Step {
         job: u64,
         request: Box<Request>,

@@ -146,6 +146,7 @@ impl Clients {
                 self.release = Some(Ending::Exited(exit_code));
                 client.role = Role::Bystander;
             }
+            (Call::Detach, Role::Owner) => client.role = Role::Bystander,
             (Call::Task, Role::Running(step)) => {
                 step.start_task(job, || client.channel.as_mut()?.take_descriptor());
             }
