@@ -20,6 +20,7 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixListener;
 use std::process::ExitCode;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::prctl;
@@ -34,6 +35,8 @@ use crate::channel::{self, Channel};
 use crate::slot::{Entry, Journal, Listeners, Slot};
 use crate::wire::{Order, Report, Setup};
 use crate::{Launch, Outcome, RunId, StopCause, StoppedBy, Work, sys};
+
+const CHECK_SPOOL_EVERY: Duration = Duration::from_secs(5);
 
 /// The whole life of a supervisor process. Call it before any thread is started, with the
 /// arguments that follow [`crate::Config::supervisor`].
@@ -122,9 +125,17 @@ impl Supervisor {
                 run.admit(client);
             }
             self.advance(&ready.clients);
+            // With the spool deleted, no daemon can ever come for the outcome.
+            if self.awaits_collection() && self.journal.is_deleted() {
+                self.forget();
+            }
         }
         self.slot.remove();
         Ok(())
+    }
+
+    fn awaits_collection(&self) -> bool {
+        self.daemon.is_none() && matches!(self.state, State::Ended(..))
     }
 
     fn wait(&self) -> Ready {
@@ -145,10 +156,11 @@ impl Supervisor {
             callers(&self.listeners.steps, takes_clients),
         ];
         fds.extend(run.iter().flat_map(|run| run.client_fds()));
-        let _ = poll(
-            &mut fds,
-            channel::timeout(run.map(|run| run.next_deadline())),
-        );
+        let spool_check = self
+            .awaits_collection()
+            .then(|| Instant::now() + CHECK_SPOOL_EVERY);
+        let until = run.map(|run| run.next_deadline()).or(spool_check);
+        let _ = poll(&mut fds, channel::timeout(until));
         let is_ready = |fd: &PollFd<'_>| fd.any().unwrap_or(true);
         Ready {
             child_exit: is_ready(&fds[0]),

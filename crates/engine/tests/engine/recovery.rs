@@ -136,3 +136,13 @@ fn a_run_that_the_store_does_not_know_is_killed() {
     until("an empty spool", || host.slots() == 0);
     assert!(!is_alive(&pid));
 }
+
+#[test]
+fn a_supervisor_does_not_outlive_its_spool() {
+    let mut host = Host::new();
+    host.start(1, "echo $PPID >supervisor");
+    host.ended();
+    let supervisor = host.line_of("supervisor");
+    drop(host);
+    until("the supervisor's exit", || !is_alive(&supervisor));
+}
