@@ -1,0 +1,90 @@
+//! Explanations of a job: why it waits or ended, and what it cost.
+
+use ledger::{Allocation, Balance};
+use sched::{Change, JobRef, Planned, Priority, Reason};
+use serde::{Deserialize, Serialize};
+use site::{PartitionName, ProjectName, Rate, Seconds, Su, Time, UserName};
+
+use crate::{Cause, Exit, State, Usage};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Why {
+    pub job: JobRef,
+}
+
+/// The sentences are for people, and the other fields say the same to programs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Explanation {
+    pub job: String,
+    pub state: State,
+    pub summary: String,
+    pub details: Vec<String>,
+    /// What would start it sooner, or make it succeed.
+    pub advice: Vec<String>,
+    pub reason: Option<Reason>,
+    pub cause: Option<Cause>,
+    pub priority: Option<Priority>,
+    /// How many jobs are in line before it for the same nodes, and the first few.
+    pub jobs_ahead: u64,
+    pub ahead: Vec<Neighbour>,
+    /// The first few running jobs on the nodes that it waits for.
+    pub in_the_way: Vec<Neighbour>,
+    pub planned: Option<Planned>,
+    pub sooner: Vec<Change>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Neighbour {
+    pub job: String,
+    pub user: UserName,
+    pub project: ProjectName,
+    pub cores: u32,
+    /// Of a pending job.
+    pub priority: Option<i64>,
+    /// When a running job reaches its limit.
+    pub until: Option<Time>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GetReceipt {
+    pub job: JobRef,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Receipt {
+    pub job: String,
+    pub name: String,
+    pub user: UserName,
+    pub project: ProjectName,
+    pub state: State,
+    pub runs: Vec<ReceiptRun>,
+    pub charged_su: Su,
+    pub refunded_su: Su,
+    /// What the job has cost: charged, less refunded.
+    pub su: Su,
+    /// Set aside for runs that go on.
+    pub held_su: Su,
+    pub wallet: Balance,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ReceiptRun {
+    pub job: String,
+    pub attempt: u32,
+    pub state: State,
+    pub exit: Exit,
+    pub partition: PartitionName,
+    pub nodes: String,
+    pub allocation: Allocation,
+    pub rate: Rate,
+    pub started: Time,
+    pub ended: Option<Time>,
+    pub elapsed_s: Seconds,
+    pub time_limit_s: Seconds,
+    /// Less than elapsed if it outlasted its limit, or ended in a way that the site does not charge.
+    pub billed_s: Seconds,
+    /// So far, while it runs.
+    pub su: Su,
+    pub refunded_su: Su,
+    pub usage: Usage,
+}

@@ -1,0 +1,24 @@
+//! What a client and the centre say to each other: operations, and the views they return.
+//!
+//! Each operation is a type that names its reply, so neither side can mix them up. The wire is
+//! private to one build of the binary; the types marked as stored are also the store's JSON, and
+//! may only gain fields that have defaults.
+
+mod cluster;
+mod explain;
+mod jobs;
+mod money;
+mod operation;
+mod raw;
+mod refusal;
+mod submission;
+pub mod wire;
+
+pub use cluster::*;
+pub use explain::*;
+pub use jobs::*;
+pub use money::*;
+pub use operation::{Operation, Reply, Request};
+pub use raw::Raw;
+pub use refusal::{Refusal, RefusalKind};
+pub use submission::*;

@@ -1,0 +1,162 @@
+//! Projects and their wallets.
+
+use ledger::{Balance, Difference, EntryKind, Grant, Period};
+use sched::JobRef;
+use serde::{Deserialize, Serialize};
+use site::{ProjectName, Su, Time, UserName};
+
+/// Stored.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Member {
+    pub user: UserName,
+    /// Leads manage the project's members and jobs.
+    pub lead: bool,
+    /// Whether this project pays for the user's jobs that name none.
+    pub default: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ProjectView {
+    pub name: ProjectName,
+    pub description: String,
+    pub created: Time,
+    pub shares: u32,
+    pub members: Vec<Member>,
+    pub balance: Balance,
+    pub grants: Vec<Grant>,
+}
+
+/// The projects that the caller may read, by name.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct GetProjects {
+    /// Only this one; refused if the caller may not read it.
+    pub name: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AddProject {
+    pub name: ProjectName,
+    pub description: String,
+    pub members: Vec<UserName>,
+    pub leads: Vec<UserName>,
+    pub shares: u32,
+    pub unlimited: bool,
+    pub grant: Option<(Su, Period)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EditProject {
+    pub name: String,
+    pub edit: ProjectEdit,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum ProjectEdit {
+    Set {
+        description: Option<String>,
+        shares: Option<u32>,
+        unlimited: Option<bool>,
+    },
+    /// Adds users, or changes whether they lead.
+    Add { users: Vec<UserName>, lead: bool },
+    /// Their pending jobs are cancelled. Their running jobs finish, and their past use stays.
+    Remove { users: Vec<UserName> },
+    /// Makes it the default project of a member, or of the caller.
+    Default { user: Option<UserName> },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MoveMoney {
+    pub movement: Movement,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Movement {
+    Grant {
+        project: String,
+        amount: Su,
+        period: Period,
+    },
+    Revoke {
+        project: String,
+        amount: Su,
+    },
+    Transfer {
+        from: String,
+        to: String,
+        amount: Su,
+    },
+    /// `None` is all that the job's runs were charged and have not been refunded.
+    Refund {
+        job: JobRef,
+        amount: Option<Su>,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Moved {
+    pub su: Su,
+    /// The wallets concerned, afterwards.
+    pub wallets: Vec<(ProjectName, Balance)>,
+}
+
+/// What each user, member still or not, has spent of the projects that the caller may read.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct GetUsage {
+    /// Only runs that ended from then on.
+    pub since: Option<Time>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct UsageRow {
+    pub project: ProjectName,
+    pub user: UserName,
+    /// Less refunds.
+    pub su: Su,
+}
+
+/// The entries of one wallet from `since`, and before `until`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GetStatement {
+    pub project: String,
+    pub since: Option<Time>,
+    pub until: Option<Time>,
+}
+
+/// Balances here count every grant that has not been written off, even one yet to start.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Statement {
+    pub project: ProjectName,
+    pub unlimited: bool,
+    pub opening_su: Su,
+    pub closing_su: Su,
+    pub lines: Vec<StatementLine>,
+    pub users: Vec<UsageRow>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StatementLine {
+    pub entry: u64,
+    pub at: Time,
+    pub kind: EntryKind,
+    pub job: Option<String>,
+    /// Whose job it was.
+    pub user: Option<UserName>,
+    pub author: Option<UserName>,
+    pub reason: String,
+    /// Negative for what left the wallet.
+    pub su: Su,
+    pub balance_su: Su,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunAudit;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AuditReport {
+    pub wallets: usize,
+    pub entries: u64,
+    pub runs: u64,
+    pub differences: Vec<Difference>,
+}

@@ -1,0 +1,72 @@
+//! The list of operations.
+
+use serde::{Deserialize, Serialize};
+
+use crate::*;
+
+pub trait Operation: Into<Request> {
+    type Reply;
+
+    /// `None` if `reply` answers some other operation.
+    fn reply(reply: Reply) -> Option<Self::Reply>;
+}
+
+macro_rules! operations {
+    ($($name:ident -> $reply:ty,)*) => {
+        #[derive(Clone, Debug, Serialize, Deserialize)]
+        pub enum Request {
+            $($name(Box<$name>),)*
+        }
+
+        #[derive(Debug, Serialize, Deserialize)]
+        pub enum Reply {
+            $($name(Box<$reply>),)*
+        }
+
+        $(
+            impl From<$name> for Request {
+                fn from(operation: $name) -> Request {
+                    Request::$name(Box::new(operation))
+                }
+            }
+
+            impl Operation for $name {
+                type Reply = $reply;
+
+                fn reply(reply: Reply) -> Option<$reply> {
+                    match reply {
+                        Reply::$name(reply) => Some(*reply),
+                        _ => None,
+                    }
+                }
+            }
+        )*
+    };
+}
+
+operations! {
+    GetStatus -> Status,
+    Reload -> Reloaded,
+    GetCluster -> ClusterView,
+    SetNodes -> (),
+    Reserve -> sched::Reservation,
+    Unreserve -> (),
+
+    Submission -> Submitted,
+    Control -> Vec<Result<(), Refusal>>,
+    Await -> JobView,
+    GetQueue -> Vec<JobView>,
+    GetHistory -> HistoryPage,
+    GetScript -> Raw,
+    GetShares -> Vec<ShareView>,
+    Why -> Explanation,
+    GetReceipt -> Receipt,
+
+    GetProjects -> Vec<ProjectView>,
+    AddProject -> ProjectView,
+    EditProject -> ProjectView,
+    MoveMoney -> Moved,
+    GetUsage -> Vec<UsageRow>,
+    GetStatement -> Statement,
+    RunAudit -> AuditReport,
+}
