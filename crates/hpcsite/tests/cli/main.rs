@@ -1,0 +1,3 @@
+//! The binary, used as people use it: real daemons, real jobs and real files.
+
+mod harness;
