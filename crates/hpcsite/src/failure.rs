@@ -66,6 +66,15 @@ impl From<site::ParseError> for Failure {
     }
 }
 
+impl From<slurm::options::OptionError> for Failure {
+    fn from(error: slurm::options::OptionError) -> Failure {
+        Failure::new(
+            format!("{}{}", error.origin, error.fault.cause),
+            error.fault.remedy,
+        )
+    }
+}
+
 impl From<site::LoadError> for Failure {
     fn from(error: site::LoadError) -> Failure {
         Failure::plain(error)

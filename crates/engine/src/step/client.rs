@@ -122,8 +122,7 @@ pub fn run(
     let signals = SignalFd::with_flags(&handled, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
 
     let mut streams = Streams::new(job, request, options, &placed);
-    let mut pmi =
-        (request.pmi).then(|| pmi::Server::new(job, placed.step, placed.task_nodes.len()));
+    let mut pmi = (placed.pmi).then(|| pmi::Server::new(job, placed.step, placed.task_nodes.len()));
     for rank in 0..placed.task_nodes.len() as u32 {
         let mut fds = Vec::from(streams.for_task(rank)?);
         fds.extend(pmi.as_mut().map(pmi::Server::connect).transpose()?);

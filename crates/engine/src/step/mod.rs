@@ -35,7 +35,7 @@ pub struct Request {
     pub terminal: bool,
     /// `salloc`'s command: one task that holds no cores and is not counted as a step.
     pub interactive: bool,
-    /// Give each task a `PMI_FD`, for MPICH and its relatives.
+    /// Give each task a `PMI_FD`, for MPICH and its relatives, if there are several tasks.
     pub pmi: bool,
 }
 

@@ -51,6 +51,8 @@ pub struct Placed {
     pub nodes: Vec<String>,
     /// For each rank, an index into `nodes`.
     pub task_nodes: Vec<usize>,
+    /// Whether each task is to come with a PMI socket.
+    pub pmi: bool,
     pub job_name: String,
     pub user: String,
     pub array: Option<(u64, u32)>,

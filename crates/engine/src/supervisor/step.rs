@@ -39,12 +39,14 @@ pub struct Step {
 }
 
 impl Step {
-    pub fn new(job: &Job, id: u32, request: Request, placement: Placement) -> Self {
+    pub fn new(job: &Job, id: u32, mut request: Request, placement: Placement) -> Self {
+        request.pmi &= placement.tasks.len() > 1;
         let launch = &job.launch;
         let placed = Placed {
             step: id,
             nodes: node_names(job, &placement),
             task_nodes: placement.tasks.iter().map(|task| task.share).collect(),
+            pmi: request.pmi,
             job_name: launch.name.clone(),
             user: launch.user.name.clone(),
             array: launch.pattern_facts().array,
@@ -186,6 +188,10 @@ impl Step {
     pub fn end_with_run(&mut self, job: &Job, by: Option<StoppedBy>) {
         self.announce(job, by.unwrap_or(StoppedBy::Request(StopCause::Cancelled)));
         self.left_to_run = true;
+        // A shell at a terminal ignores TERM, and would sit out the whole grace time.
+        if self.request.terminal {
+            (self.ranks.keys()).for_each(|&task| sys::kill(task, libc::SIGHUP));
+        }
     }
 
     fn announce(&mut self, job: &Job, by: StoppedBy) {

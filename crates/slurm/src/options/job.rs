@@ -152,7 +152,7 @@ const INTERACTIVE: &[Opt] = &[
     honoured("immediate", "Give up unless it starts within this long").short('I').optional("SEC").env("IMMEDIATE"),
     honoured("x11", "Keep DISPLAY, which works since jobs run on this host").optional("WHICH"),
     no_effect("clusters", "there is one cluster").short('M').alias("cluster").value("NAMES"),
-    no_effect("verbose", "there is nothing more to tell").short('v'),
+    honoured("verbose", "Also say which job it runs in").short('v'),
 ];
 
 #[rustfmt::skip]
@@ -186,8 +186,8 @@ const STEP: &[Opt] = &[
     honoured("overcommit", "Allow more tasks than cores").short('O').env("OVERCOMMIT"),
     no_effect("wait", "a step lasts until its last task ends").short('W').value("SEC"),
     no_effect("preserve-env", "a step's variables describe the step").short('E'),
-    no_effect("disable-status", "an interrupt goes straight to the tasks").short('X'),
-    no_effect("quit-on-interrupt", "an interrupt goes straight to the tasks"),
+    honoured("disable-status", "Pass on the first Ctrl-C, without waiting for a second").short('X'),
+    honoured("quit-on-interrupt", "The same as --disable-status"),
     no_effect("accel-bind", "--gpus-per-task gives each task its own GPUs").value("FLAGS"),
     no_effect("propagate", "tasks have the centre's resource limits").optional("LIMITS"),
     no_effect("bcast", NO_COPYING).optional("PATH"),
