@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use protocol::{Refusal, RefusalKind};
 use site::text::printable;
+use slurm::options::OptionError;
 
 pub type Outcome<T = ExitCode> = Result<T, Failure>;
 
@@ -66,12 +67,9 @@ impl From<site::ParseError> for Failure {
     }
 }
 
-impl From<slurm::options::OptionError> for Failure {
-    fn from(error: slurm::options::OptionError) -> Failure {
-        Failure::new(
-            format!("{}{}", error.origin, error.fault.cause),
-            error.fault.remedy,
-        )
+impl From<OptionError> for Failure {
+    fn from(OptionError { origin, fault }: OptionError) -> Failure {
+        Failure::new(format_args!("{origin}{}", fault.cause), fault.remedy)
     }
 }
 

@@ -21,6 +21,7 @@ mod manual;
 pub mod options;
 pub mod report;
 mod script;
+pub mod settings;
 mod submit;
 pub mod syntax;
 

@@ -44,10 +44,11 @@ impl Script {
     pub fn parse(saved: Vec<u8>) -> Result<Self, OptionError> {
         if saved.len() > limits::SCRIPT_BYTES {
             let cause = format!("the script is over {} MiB", limits::SCRIPT_BYTES >> 20);
-            return Err(ParseError::new(cause, "keep data in files of its own").into());
+            let fault = ParseError::new(cause, "keep data in files of its own");
+            return Err(OptionError::in_script(fault));
         }
-        let (bytes, warning) = clean(saved)?;
-        check_is_script(&bytes)?;
+        let (bytes, warning) = clean(saved).map_err(OptionError::in_script)?;
+        check_is_script(&bytes).map_err(OptionError::in_script)?;
         let mut script = Self {
             warnings: Vec::from_iter(warning),
             ..Self::default()

@@ -143,7 +143,8 @@ fn script(
             "Unable to open file {}: {error}",
             site::text::printable(what)
         );
-        ParseError::new(cause, "give the path of a script, or a command with --wrap")
+        let remedy = "give the path of a script, or a command with --wrap";
+        OptionError::in_script(ParseError::new(cause, remedy))
     };
     match (options.get("wrap"), options.operands.first()) {
         (Some(wrap), Some(_)) => Err(wrap.error(

@@ -1,9 +1,20 @@
 //! Slurm's commands, one file each. They keep Slurm's options, messages and exit statuses.
 
 mod allocation;
+mod common;
+mod sacct;
+mod sacctmgr;
 mod salloc;
+mod sbalance;
+mod sbatch;
+mod scancel;
+mod scontrol;
+mod sinfo;
 mod sinteract;
+mod sprio;
+mod squeue;
 mod srun;
+mod sshare;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -19,6 +30,56 @@ pub struct Command {
 }
 
 pub const COMMANDS: &[Command] = &[
+    Command {
+        name: "sbatch",
+        about: "Submit a batch script",
+        main: sbatch::main,
+    },
+    Command {
+        name: "squeue",
+        about: "Show the jobs that wait and run",
+        main: squeue::main,
+    },
+    Command {
+        name: "scancel",
+        about: "Cancel or signal jobs",
+        main: scancel::main,
+    },
+    Command {
+        name: "sinfo",
+        about: "Show partitions and nodes",
+        main: sinfo::main,
+    },
+    Command {
+        name: "sacct",
+        about: "Show jobs past and present",
+        main: sacct::main,
+    },
+    Command {
+        name: "scontrol",
+        about: "Show and change jobs, nodes and reservations",
+        main: scontrol::main,
+    },
+    Command {
+        name: "sprio",
+        about: "Show the factors of pending jobs' priorities",
+        main: sprio::main,
+    },
+    Command {
+        name: "sshare",
+        about: "Show fair share",
+        main: sshare::main,
+    },
+    Command {
+        name: "sacctmgr",
+        about: "List projects as Slurm's accounts",
+        main: sacctmgr::main,
+    },
+    Command {
+        name: "sbalance",
+        about: "Show what is left in your wallets",
+        main: sbalance::main,
+    },
     Command {
         name: "srun",
         about: "Run tasks in this job, or in a new one",

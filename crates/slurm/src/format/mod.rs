@@ -236,7 +236,7 @@ impl<'f, R> Layout<'f, R> {
         rows: &'r [R],
         header: bool,
         style: &Style,
-        out: &mut impl Write,
+        out: &mut dyn Write,
     ) -> io::Result<()> {
         for column in self
             .columns

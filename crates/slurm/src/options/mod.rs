@@ -25,9 +25,13 @@ pub const COMMANDS: [&Command; 12] = [
 /// Where an option was given.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
-    Directive { line: usize },
+    Directive {
+        line: usize,
+    },
     Variable(String),
     CommandLine,
+    /// The fault is in the script as a whole, not in an option.
+    Script,
 }
 
 /// A fault in an option, and where that option was given.
@@ -292,6 +296,15 @@ impl Given {
     }
 }
 
+impl OptionError {
+    pub(crate) fn in_script(fault: ParseError) -> Self {
+        Self {
+            origin: Origin::Script,
+            fault,
+        }
+    }
+}
+
 impl From<ParseError> for OptionError {
     fn from(fault: ParseError) -> Self {
         Self {
@@ -307,7 +320,7 @@ impl fmt::Display for Origin {
         match self {
             Self::Directive { line } => write!(f, "line {line} of the script: "),
             Self::Variable(name) => write!(f, "{name}: "),
-            Self::CommandLine => Ok(()),
+            Self::CommandLine | Self::Script => Ok(()),
         }
     }
 }

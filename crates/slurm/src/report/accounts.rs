@@ -8,8 +8,10 @@ use site::{Limit, Limits, ProjectName};
 use crate::format::{Cell, Field};
 
 pub const ACCOUNTS: &str = "Account,Descr,Org";
-pub const USERS: &str = "User,DefaultAccount,Admin";
+pub const USERS: &str = "User,DefaultAccount";
 pub const ASSOCIATIONS: &str = "Cluster,Account,User,Partition,Share,GrpJobs,GrpTRES,GrpSubmit,GrpTRESMins,MaxJobs,MaxSubmit,QOS";
+pub const QOS: &str = "Name,Priority,MaxWall,MaxTRESPU,MaxJobsPU,MaxSubmitPU";
+pub const CLUSTERS: &str = "Cluster,Share,QOS,DefaultQOS";
 /// What `withassoc` adds to a listing of accounts, and to one of users.
 pub const WITH_USERS: &str = "Cluster,User,Share,QOS";
 pub const WITH_ACCOUNTS: &str = "Cluster,Account,Partition,Share,MaxJobs,MaxSubmit,QOS";
@@ -125,5 +127,5 @@ pub const FIELDS: &[Field<Association>] = &[
     Field::ruled("MaxTRES", 13, |_| Cell::EMPTY),
     Field::ruled("MaxWall", 11, |_| Cell::EMPTY),
     Field::ruled("GrpWall", 11, |_| Cell::EMPTY),
-    Field::unrecorded("Admin"),
+    Field::unrecorded("AdminLevel"),
 ];

@@ -5,8 +5,9 @@ use std::rc::Rc;
 
 use ledger::Allocation;
 use nix::unistd::{Gid, Group};
-use protocol::{Details, Exit, JobView, Raw, RunView, State, Step, Usage, Work};
+use protocol::{Details, Exit, JobView, Raw, RunView, Selection, State, Step, Usage, Work};
 use sched::{Dependency, GpuAsk, MemoryAsk, Progress, TaskSet};
+use serde::{Serialize, Serializer};
 use site::{Bytes, NodeName, Seconds, Time};
 
 use super::{folded, joined};
@@ -36,6 +37,23 @@ impl From<JobView> for JobRow {
             view: view.into(),
             part: Part::Whole,
         }
+    }
+}
+
+/// As its view, with the id that the row goes by.
+impl Serialize for JobRow {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Named<'a> {
+            job_id: String,
+            #[serde(flatten)]
+            view: &'a JobView,
+        }
+        Named {
+            job_id: self.id(),
+            view: &self.view,
+        }
+        .serialize(serializer)
     }
 }
 
@@ -102,10 +120,13 @@ impl JobRow {
             .collect()
     }
 
+    pub fn is_named_by(&self, selector: &JobSelector) -> bool {
+        !self.narrow(std::slice::from_ref(selector)).is_empty()
+    }
+
     /// The steps that `wanted` names, or all of them if it names the whole job.
     pub fn steps_among(&self, wanted: &[JobSelector]) -> Vec<Self> {
-        let ours =
-            |selector: &&JobSelector| !self.narrow(std::slice::from_ref(selector)).is_empty();
+        let ours = |selector: &&JobSelector| self.is_named_by(selector);
         let all = wanted.iter().all(|selector| selector.step.is_none());
         let named = |row: &Self| {
             wanted
@@ -114,6 +135,18 @@ impl JobRow {
                 .any(|s| s.step.is_none() || s.step == row.step_name())
         };
         self.steps().filter(|row| all || named(row)).collect()
+    }
+
+    /// What to name in order to act on exactly this row's jobs.
+    pub fn selection(&self) -> Selection {
+        let tasks = match self.part {
+            Part::Task(task) => Some(TaskSet::one(task)),
+            _ => self.tasks().cloned(),
+        };
+        Selection {
+            id: self.job.root(),
+            tasks,
+        }
     }
 
     pub fn is_on_any(&self, nodes: &[NodeName]) -> bool {

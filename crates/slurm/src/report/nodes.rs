@@ -67,6 +67,10 @@ impl NodeState {
         }
     }
 
+    pub fn name(self) -> &'static str {
+        self.names()[1]
+    }
+
     /// The states that a word of `--states` selects. Flags after it, as in `drain*`, add nothing.
     pub fn parse(text: &str) -> Result<Vec<Self>, ParseError> {
         use NodeState::*;
