@@ -1,6 +1,5 @@
 //! Messages over a socket that never blocks, one line of versioned JSON each.
 
-use std::collections::VecDeque;
 use std::io::{self, IoSlice};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -19,6 +18,8 @@ use crate::sys;
 const VERSION: u32 = 1;
 /// Above the largest script and environment, fully escaped.
 const LONGEST_MESSAGE: usize = 64 << 20;
+/// Those of one task.
+pub const MOST_DESCRIPTORS: usize = 4;
 
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
@@ -54,7 +55,7 @@ pub struct Channel {
     /// How much of the inbox is known to hold no end of line.
     searched: usize,
     outbox: Vec<u8>,
-    descriptors: VecDeque<OwnedFd>,
+    descriptors: Vec<OwnedFd>,
     closed: bool,
 }
 
@@ -65,7 +66,7 @@ impl Channel {
             inbox: Vec::new(),
             searched: 0,
             outbox: Vec::new(),
-            descriptors: VecDeque::new(),
+            descriptors: Vec::new(),
             closed: false,
         }
     }
@@ -113,7 +114,8 @@ impl Channel {
         !self.outbox.is_empty()
     }
 
-    /// Writes what is queued and reads what has arrived.
+    /// Writes what is queued and reads up to about the end of a message, so that a peer that never
+    /// pauses cannot keep the caller from its other duties.
     pub fn exchange(&mut self) {
         self.flush();
         let mut buffer = [0; 8192];
@@ -124,8 +126,9 @@ impl Channel {
                 Ok(0) | Err(_) => self.closed = true,
                 Ok(length) => {
                     self.inbox.extend(&buffer[..length]);
-                    self.closed = self.inbox.len() > LONGEST_MESSAGE;
-                    if length < buffer.len() {
+                    self.closed = self.inbox.len() > LONGEST_MESSAGE
+                        || self.descriptors.len() > MOST_DESCRIPTORS;
+                    if buffer[..length].contains(&b'\n') {
                         return;
                     }
                 }
@@ -145,9 +148,9 @@ impl Channel {
         Some(decode(&std::mem::replace(&mut self.inbox, rest)))
     }
 
-    /// The next of the descriptors that came with the messages taken so far.
-    pub fn take_descriptor(&mut self) -> Option<OwnedFd> {
-        self.descriptors.pop_front()
+    /// Those that came with the last read, which the kernel never lets span two sendings of them.
+    pub fn take_descriptors(&mut self) -> Vec<OwnedFd> {
+        std::mem::take(&mut self.descriptors)
     }
 
     /// Blocks for the next message. `None` means that the peer has gone.

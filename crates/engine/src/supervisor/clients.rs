@@ -9,7 +9,7 @@ use nix::unistd::Pid;
 use super::job::Job;
 use super::placement::{self, Placement, Unplaced};
 use super::step::Step;
-use crate::channel::Channel;
+use crate::channel::{Channel, MOST_DESCRIPTORS};
 use crate::step::Request;
 use crate::step::wire::{Answer, Call};
 use crate::sys::Usage;
@@ -68,13 +68,19 @@ impl Clients {
         let allowed =
             socket::peer_uid(&stream).is_ok_and(|uid| [0, job.launch.user.uid].contains(&uid));
         let mut channel = Channel::new(stream);
-        if allowed {
+        // Without descriptors to spare, the supervisor could not find the processes it must kill.
+        let (_, open_files) = job.setup.open_files;
+        let most = open_files / (MOST_DESCRIPTORS as u64 + 2);
+        if !allowed {
+            channel.send(&Answer::Refused("Access/permission denied".into()));
+        } else if self.clients.len() as u64 >= most {
+            let cause = format!("the job already has {most} steps running or waiting");
+            channel.send(&Answer::Refused(cause));
+        } else {
             self.clients.push(Client {
                 channel: Some(channel),
                 role: Role::Bystander,
             });
-        } else {
-            channel.send(&Answer::Refused("Access/permission denied".into()));
         }
     }
 
@@ -112,7 +118,7 @@ impl Clients {
             while let Some(call) = client.channel.as_mut().and_then(Channel::take) {
                 match call {
                     Ok(call) => self.serve(job, client, call),
-                    Err(error) => client.tell(&Answer::Refused(error.to_string())),
+                    Err(error) => self.dismiss(client, error.to_string()),
                 }
             }
             if client
@@ -141,20 +147,29 @@ impl Clients {
                 };
                 self.worth_placing = true;
             }
-            (Call::Own { .. } | Call::Step { .. }, _) => client.tell(&Answer::Refused(OVER.into())),
+            (Call::Own { .. } | Call::Step { .. }, _) => self.dismiss(client, OVER.into()),
             (Call::Release { exit_code }, Role::Owner) => {
                 self.release = Some(Ending::Exited(exit_code));
                 client.role = Role::Bystander;
             }
             (Call::Detach, Role::Owner) => client.role = Role::Bystander,
-            (Call::Task, Role::Running(step)) => {
-                step.start_task(job, || client.channel.as_mut()?.take_descriptor());
+            (Call::Task, role) => {
+                let descriptors = client.channel.as_mut().map(Channel::take_descriptors);
+                if let Role::Running(step) = role {
+                    step.start_task(job, descriptors.unwrap_or_default());
+                }
             }
             // While the run is ending, `srun` only passes on what the tasks have already been sent.
             (Call::Signal(signal), Role::Running(step)) if !self.closed => step.signal(signal),
             (Call::Cancel, Role::Running(step)) => step.stop(job, CANCELLED, 0),
             _ => {}
         }
+    }
+
+    fn dismiss(&mut self, client: &mut Client, cause: String) {
+        client.tell(&Answer::Refused(cause));
+        client.channel = None;
+        self.hung_up(client);
     }
 
     fn hung_up(&mut self, client: &mut Client) {
@@ -301,6 +316,7 @@ impl Client {
 
     fn refuse(&mut self, cause: String) {
         self.tell(&Answer::Refused(cause));
+        self.channel = None;
         self.role = Role::Bystander;
     }
 

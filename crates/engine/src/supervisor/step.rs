@@ -39,14 +39,13 @@ pub struct Step {
 }
 
 impl Step {
-    pub fn new(job: &Job, id: u32, mut request: Request, placement: Placement) -> Self {
-        request.pmi &= placement.tasks.len() > 1;
+    pub fn new(job: &Job, id: u32, request: Request, placement: Placement) -> Self {
         let launch = &job.launch;
         let placed = Placed {
             step: id,
             nodes: node_names(job, &placement),
             task_nodes: placement.tasks.iter().map(|task| task.share).collect(),
-            pmi: request.pmi,
+            pmi: request.pmi && placement.tasks.len() > 1,
             job_name: launch.name.clone(),
             user: launch.user.name.clone(),
             array: launch.pattern_facts().array,
@@ -96,9 +95,10 @@ impl Step {
         std::mem::take(&mut self.answers)
     }
 
-    pub fn start_task(&mut self, job: &Job, mut descriptor: impl FnMut() -> Option<OwnedFd>) {
-        let streams = [(); 3].map(|()| descriptor());
-        let pmi = self.request.pmi.then(descriptor).flatten();
+    pub fn start_task(&mut self, job: &Job, descriptors: Vec<OwnedFd>) {
+        let mut descriptors = descriptors.into_iter();
+        let streams = [(); 3].map(|()| descriptors.next());
+        let pmi = descriptors.next();
         let rank = self.next_rank;
         let Some(task) = self.placement.tasks.get(rank) else {
             return;

@@ -14,6 +14,7 @@ use sched::JobRef;
 use slurm::options::Options;
 use slurm::{Export, Submitter, syntax};
 
+use super::common;
 use crate::client::Client;
 use crate::failure::{Failure, Outcome};
 use crate::output;
@@ -39,8 +40,8 @@ impl Voice<'_> {
     }
 
     pub fn warn(self, warnings: impl IntoIterator<Item = String>) {
-        for warning in warnings {
-            self.say(format_args!("warning: {warning}"));
+        if !self.0.has("quiet") {
+            common::warn(self.0, warnings);
         }
     }
 }
@@ -87,7 +88,9 @@ impl<'a> Allocation<'a> {
         let voice = Voice(options);
         let patience = patience(options)?;
         let mut client = Client::connect()?;
-        let submitted = client.call(submission).map_err(not_allocated)?;
+        let submitted = client
+            .call(submission)
+            .map_err(|failure| common::in_slurms_words("Unable to allocate resources", failure))?;
         voice.warn(submitted.warnings);
         let job = JobRef {
             id: submitted.id,
@@ -186,17 +189,6 @@ fn cancel(job: JobRef) -> Outcome<()> {
         action: Action::Cancel,
     };
     Client::connect()?.call(control).map(drop)
-}
-
-/// Puts Slurm's words for a refusal, which scripts look for, before the centre's own.
-fn not_allocated(failure: Failure) -> Failure {
-    let Some(words) = failure.refusal.map(slurm::error_text) else {
-        return failure;
-    };
-    Failure {
-        cause: format!("Unable to allocate resources: {words}: {}", failure.cause),
-        ..failure
-    }
 }
 
 /// `--immediate`, which is one second if it has no value.

@@ -5,11 +5,11 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use nix::unistd::{self, User};
+use nix::unistd;
 use protocol::{GetCluster, GetProjects, Member, ProjectView};
 use site::text::printable;
 
-use super::srun;
+use super::{common, srun};
 use crate::client::Client;
 use crate::failure::{Failure, Outcome};
 use crate::output;
@@ -90,9 +90,7 @@ fn default_partition(client: &mut Client) -> Outcome<Option<String>> {
 
 /// `None` if the user would rather quit.
 fn choose_project(client: &mut Client) -> Outcome<Option<String>> {
-    let uid = unistd::geteuid();
-    let user = User::from_uid(uid).ok().flatten();
-    let me = user.map_or(uid.to_string(), |user| user.name);
+    let me = common::user_name(unistd::geteuid());
     let is_me = |member: &Member| member.user.as_str() == me;
     let mut projects = client.call(GetProjects::default())?;
     projects.retain(|project| project.members.iter().any(is_me));
