@@ -259,6 +259,42 @@ impl Ledger {
         Ok(hold)
     }
 
+    /// Makes a hold larger or smaller, because its run's time limit has changed.
+    pub fn resize(
+        &mut self,
+        project: &ProjectName,
+        hold: &mut Hold,
+        amount: Su,
+        now: Time,
+    ) -> Result<(), MoneyError> {
+        let mut grants: BTreeMap<GrantId, Su> = draw(amount, hold.grants.iter().copied())
+            .0
+            .into_iter()
+            .collect();
+        // A run that began on an unlimited wallet stays on the site's account.
+        if amount > hold.amount
+            && (!hold.grants.is_empty()
+                || hold.amount == Su::ZERO && !self.wallet(project)?.unlimited)
+        {
+            let current = self
+                .wallet(project)?
+                .grants
+                .iter()
+                .filter(|grant| grant.period.contains(now));
+            for ((id, _), part) in take(project, amount - hold.amount, current)? {
+                *grants.entry(id).or_default() += part;
+            }
+        }
+        let wallet = self.wallet_mut(project);
+        wallet.unpin(hold);
+        *hold = Hold {
+            amount,
+            grants: grants.into_iter().collect(),
+        };
+        wallet.pin(hold);
+        Ok(())
+    }
+
     /// Charges a run and frees the rest of its hold. The charge never exceeds the hold.
     pub fn settle(
         &mut self,

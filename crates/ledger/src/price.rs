@@ -20,17 +20,22 @@ pub enum Fate {
     NodeFailure,
 }
 
+impl Fate {
+    pub fn is_free(self, policy: &Charging) -> bool {
+        match self {
+            Fate::Ordinary => false,
+            Fate::Preempted => !policy.preempted,
+            Fate::NodeFailure => !policy.node_failure,
+        }
+    }
+}
+
 /// The seconds that a run pays for. `elapsed` leaves out any time that it was suspended.
-pub fn billable(elapsed: Seconds, limit: Seconds, fate: Fate, policy: &Charging) -> Seconds {
-    let charged = match fate {
-        Fate::Ordinary => true,
-        Fate::Preempted => policy.preempted,
-        Fate::NodeFailure => policy.node_failure,
-    };
-    if charged {
-        elapsed.min(limit)
-    } else {
+pub fn billable(elapsed: Seconds, limit: Seconds, free: bool) -> Seconds {
+    if free {
         Seconds::ZERO
+    } else {
+        elapsed.min(limit)
     }
 }
 

@@ -64,7 +64,8 @@ pub struct Receipt {
     pub su: Su,
     /// Set aside for runs that go on.
     pub held_su: Su,
-    pub wallet: Balance,
+    /// `None` for someone who has left the project.
+    pub wallet: Option<Balance>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

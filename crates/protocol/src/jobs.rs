@@ -122,6 +122,13 @@ pub struct ArrayRange {
     pub count: u32,
 }
 
+impl ArrayRange {
+    /// False if the array surely has no such task.
+    pub fn may_have(self, task: u32) -> bool {
+        (self.first..=self.last).contains(&task) && (task - self.first).is_multiple_of(self.step)
+    }
+}
+
 /// The part of a job that the scheduler has no use for. An array's records share it. Stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Spec {

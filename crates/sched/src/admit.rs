@@ -258,7 +258,7 @@ fn allocation_by_name(
     Ok(Choice { partition, totals })
 }
 
-fn partition_named(site: &Site, name: &str) -> Result<PartitionId, Misfit> {
+pub fn partition_named(site: &Site, name: &str) -> Result<PartitionId, Misfit> {
     site.partition_named(name)
         .ok_or_else(|| Misfit::UnknownPartition {
             name: name.to_owned(),

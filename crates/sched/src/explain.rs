@@ -11,7 +11,8 @@ use crate::pass::{Depth, earliest, plan};
 use crate::queue::{Class, ClassId, Turn, Walk};
 use crate::timeline::{Placement, Search, Timeline};
 use crate::{
-    Change, Demand, Job, JobId, Offer, Priority, Progress, Purse, Reason, Scheduler, admit, change,
+    Admitted, Change, Credit, Demand, Job, JobId, Offer, Priority, Progress, Reason, Scheduler,
+    admit, change,
 };
 
 /// Where and when a pending job starts if every job before it runs to its limit.
@@ -39,7 +40,7 @@ pub struct Outlook {
 /// The queue at one moment, for asking about many jobs.
 pub struct Survey<'a> {
     scheduler: &'a Scheduler,
-    purse: &'a dyn Purse,
+    purse: &'a dyn Credit,
     now: Time,
     walk: Walk,
     /// The first job in line in each partition.
@@ -48,45 +49,35 @@ pub struct Survey<'a> {
 }
 
 impl Survey<'_> {
-    /// Why a job waits; `None` if it runs.
-    pub fn reason(&self, job: &Job) -> Option<Reason> {
-        if job.run.is_some() {
-            return None;
-        }
-        let class = job
-            .eligible
-            .and_then(|_| self.scheduler.queue.class_of(job));
-        Some(match (job.hold, job.dependencies.progress(), class) {
-            (Some(hold), ..) => Reason::Held(hold),
-            (_, Progress::Impossible, _) => Reason::DependencyNeverSatisfied,
-            (_, Progress::Open | Progress::OpenAfterFailure, _) => Reason::Dependency,
-            (.., None) => Reason::BeginTime(job.not_before),
-            (.., Some((id, class))) => {
-                let obstacle = *self
-                    .obstacles
-                    .borrow_mut()
-                    .entry(id)
-                    .or_insert_with(|| self.obstacle(class));
-                obstacle.unwrap_or(if self.first.contains(&Some(job.id)) {
-                    Reason::Resources
-                } else {
-                    Reason::Priority
-                })
-            }
-        })
-    }
-
-    /// Zero for a job that is running or is not eligible.
-    pub fn priority(&self, job: &Job) -> Priority {
-        let eligible = job.eligible.filter(|_| job.run.is_none());
-        let priority = eligible.and_then(|since| {
-            Some(self.walk.priority(
-                self.scheduler.site(),
-                self.scheduler.queue.class_of(job)?.1,
-                since,
-            ))
-        });
-        priority.unwrap_or_default()
+    /// Why a job waits, and its priority. One that runs has no reason, and only one that is
+    /// eligible has a priority.
+    pub fn standing(&self, job: &Job) -> (Option<Reason>, Priority) {
+        let in_line = job.eligible.filter(|_| job.run.is_none());
+        let Some((since, (id, class))) =
+            in_line.and_then(|since| Some((since, self.scheduler.queue.class_of(job)?)))
+        else {
+            let reason = match (job.hold, job.dependencies.progress()) {
+                (Some(hold), _) => Reason::Held(hold),
+                (_, Progress::Impossible) => Reason::DependencyNeverSatisfied,
+                (_, Progress::Open | Progress::OpenAfterFailure) => Reason::Dependency,
+                (_, Progress::Met) => Reason::BeginTime(job.not_before),
+            };
+            return (job.run.is_none().then_some(reason), Priority::default());
+        };
+        let obstacle = *self
+            .obstacles
+            .borrow_mut()
+            .entry(id)
+            .or_insert_with(|| self.obstacle(class));
+        let in_turn = if self.first.contains(&Some(job.id)) {
+            Reason::Resources
+        } else {
+            Reason::Priority
+        };
+        (
+            obstacle.or(Some(in_turn)),
+            self.walk.priority(self.scheduler.site(), class, since),
+        )
     }
 
     /// What keeps a class out of all its partitions, other than the jobs before it.
@@ -121,7 +112,7 @@ impl Survey<'_> {
 }
 
 impl Scheduler {
-    pub fn survey<'a>(&'a self, now: Time, purse: &'a dyn Purse) -> Survey<'a> {
+    pub fn survey<'a>(&'a self, now: Time, purse: &'a dyn Credit) -> Survey<'a> {
         let mut walk = Walk::new(&self.queue, self.site(), &self.fair_share, now);
         let mut first = vec![None; self.site().partitions.len()];
         while let Some(turn) = walk.pop().filter(|_| first.contains(&None)) {
@@ -150,7 +141,7 @@ impl Scheduler {
     }
 
     /// The planned start of each job that has one; of an array, its first task's.
-    pub fn forecast(&self, now: Time, purse: &dyn Purse) -> FxHashMap<JobId, Planned> {
+    pub fn forecast(&self, now: Time, purse: &dyn Credit) -> FxHashMap<JobId, Planned> {
         let mut plans = FxHashMap::default();
         self.rehearse(
             now,
@@ -171,8 +162,24 @@ impl Scheduler {
         plans
     }
 
+    /// When a new job could start if only the running jobs and the reservations were before it.
+    pub fn soonest(&self, admitted: &Admitted, from: Time) -> Option<Planned> {
+        let partitions: Vec<_> = admitted
+            .allocations
+            .iter()
+            .map(|&(partition, _)| partition)
+            .collect();
+        let placement = earliest(
+            &mut Timeline::new(from),
+            &self.cluster,
+            &admitted.demand,
+            &partitions,
+        )?;
+        Some(self.planned(&placement))
+    }
+
     /// `None` for a job that waits for something other than the machine.
-    pub fn outlook(&self, job: &Job, now: Time, purse: &dyn Purse) -> Option<Outlook> {
+    pub fn outlook(&self, job: &Job, now: Time, purse: &dyn Credit) -> Option<Outlook> {
         let (_, own) = self
             .queue
             .class_of(job)
@@ -236,7 +243,7 @@ impl Scheduler {
     fn rehearse(
         &self,
         now: Time,
-        purse: &dyn Purse,
+        purse: &dyn Credit,
         thorough: bool,
         mut visit: impl FnMut(Turn, &Class, &[PartitionId], &mut Timeline, bool) -> ControlFlow<()>,
     ) {
@@ -271,7 +278,7 @@ impl Scheduler {
         job: &Job,
         partitions: &[PartitionId],
         timeline: &Timeline,
-        purse: &dyn Purse,
+        purse: &dyn Credit,
     ) -> Vec<Change> {
         let project = &job.owner.project;
         let starts = |demand: &Demand, partition| {

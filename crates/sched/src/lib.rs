@@ -25,7 +25,7 @@ mod tasks;
 mod timeline;
 mod watch;
 
-pub use admit::{Admitted, Largest, Misfit, admit};
+pub use admit::{Admitted, Largest, Misfit, admit, partition_named};
 pub use ask::{Ask, Constraint, GpuAsk, MemoryAsk};
 pub use change::Change;
 pub use cluster::Outage;
@@ -34,7 +34,7 @@ pub use explain::{Outlook, Planned, Survey};
 pub use fair_share::{Standing, Usage};
 pub use job::{ArrayPart, Demand, Hold, Job, JobId, JobRef, Owner, Run, Share};
 pub use limits::{Ceiling, LimitKind, Scope};
-pub use pass::{Offer, Purse};
+pub use pass::{Credit, Offer, Purse};
 pub use priority::Priority;
 pub use reason::Reason;
 pub use reservation::{Reservation, ReservationError};

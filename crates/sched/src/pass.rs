@@ -21,11 +21,14 @@ pub struct Offer<'a> {
     pub time_limit: Seconds,
 }
 
-/// Whoever pays for runs. The scheduler starts nothing that the purse has not agreed to.
-pub trait Purse {
+/// Whoever pays for runs. The scheduler starts nothing that they have not agreed to.
+pub trait Credit {
     /// Whether the worst case of such a run could be held now.
     fn covers(&self, offer: Offer) -> bool;
+}
 
+/// Credit that can be drawn on.
+pub trait Purse: Credit {
     /// Holds the worst case of a run that it covers and that starts now. Returns the weight of
     /// each of its seconds in fair share.
     fn hold(&mut self, job: JobId, offer: Offer) -> f64;
@@ -231,7 +234,7 @@ impl Scheduler {
     }
 
     /// A place where the head of `class` may start now, leaving every higher job's plan alone.
-    fn room_now(&self, pass: &mut Pass, class: &Class, purse: &dyn Purse) -> Option<Placement> {
+    fn room_now(&self, pass: &mut Pass, class: &Class, purse: &dyn Credit) -> Option<Placement> {
         let demand = &class.key.demand;
         class.traits.choices.iter().find_map(|choice| {
             let allowed = |placement: &Placement| {
@@ -261,7 +264,7 @@ impl Scheduler {
         class: &Class,
         earlier_tasks: u32,
         now: Time,
-        purse: &dyn Purse,
+        purse: &dyn Credit,
     ) -> Vec<PartitionId> {
         let open = |choice: &&Choice| {
             self.obstacle(class, **choice, earlier_tasks, now, purse)
@@ -283,7 +286,7 @@ impl Scheduler {
         choice: Choice,
         earlier_tasks: u32,
         now: Time,
-        purse: &dyn Purse,
+        purse: &dyn Credit,
     ) -> Option<Reason> {
         let demand = &class.key.demand;
         let mut time_limit = demand.time_limit;
@@ -316,7 +319,7 @@ impl Scheduler {
         choice: Choice,
         time_limit: Seconds,
         earlier_tasks: u32,
-        purse: &dyn Purse,
+        purse: &dyn Credit,
     ) -> Option<Reason> {
         let owner = &class.key.owner;
         if let Some((array, throttle)) = class.key.throttle

@@ -98,7 +98,7 @@ impl Queue {
     }
 
     pub fn class(&self, id: ClassId) -> Option<&Class> {
-        self.classes[id.0 as usize].as_ref()
+        self.classes.get(id.0 as usize)?.as_ref()
     }
 
     pub fn class_of(&self, job: &Job) -> Option<(ClassId, &Class)> {

@@ -21,6 +21,8 @@ use crate::{
 pub enum Effect {
     /// A record is new, or is not what it was.
     Changed(JobId),
+    /// Some tasks of record `from` now have the record `to`.
+    Split { from: JobId, to: JobId },
     /// Launch the job's run.
     Start(JobId),
     /// Stop `victim` within `grace`, to make room for `by`.
@@ -163,6 +165,12 @@ impl Scheduler {
         id
     }
 
+    /// Queues again, under its old id, a job that had ended.
+    pub fn revive(&mut self, job: Job, now: Time) {
+        self.effects.push(Effect::Changed(job.id));
+        self.enter(Arc::new(job), now);
+    }
+
     /// Brings a record's new dependencies up to date with the `past` and the present.
     pub fn review_dependencies(&mut self, id: JobId, past: &[Ended], now: Time) {
         let mut pieces = vec![id];
@@ -217,7 +225,10 @@ impl Scheduler {
         let piece_id = piece.id;
         // The piece enters first, so that the class that both are in lives on.
         self.enter(Arc::new(piece), now);
-        self.effects.push(Effect::Changed(piece_id));
+        self.effects.push(Effect::Split {
+            from: id,
+            to: piece_id,
+        });
         self.edit(id, now, |job| {
             job.array
                 .iter_mut()
@@ -240,7 +251,7 @@ impl Scheduler {
         self.edit(id, now, |job| {
             job.run
                 .iter_mut()
-                .for_each(|run| run.leaving = Some(deadline))
+                .for_each(|run| run.leaving = Some(deadline.min(run.until())))
         });
     }
 
