@@ -1,0 +1,4 @@
+SELECT
+    id, cluster, job, submitted, attempt, label, user, project, partition, state, started, ended,
+    elapsed, time_limit, nodes, cores, gpus, memory, rate, is_free, charge, refunded, detail
+FROM runs

@@ -1,0 +1,117 @@
+//! The centre's durable state, in one SQLite file. It knows no policy.
+//!
+//! The daemon's one [`Store`] writes inside a transaction that [`Store::commit`] ends, and sees
+//! its own writes meanwhile. Readers open their own, and never block it.
+
+mod column;
+mod jobs;
+mod machine;
+mod money;
+mod open;
+mod projects;
+mod runs;
+
+use std::path::PathBuf;
+
+use rusqlite::{Connection, ErrorCode, Params, Row};
+
+pub use jobs::{Ending, JobRecord, SpecId, StoredSpec};
+pub use money::Movement;
+pub use open::FORMAT;
+pub use projects::Project;
+pub use runs::{RunDetail, RunRecord};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "{path} is on {kind}, where SQLite's locks cannot be trusted; set HPCSITE_HOME to a folder on a local disk"
+    )]
+    SharedFileSystem { path: PathBuf, kind: &'static str },
+    #[error(
+        "{path} has format {found}, and this hpcsite reads formats up to {FORMAT}; run the newer hpcsite that wrote it"
+    )]
+    Newer { path: PathBuf, found: usize },
+    #[error("{0} is not a store of hpcsite; move it away, or set HPCSITE_HOME to another folder")]
+    Foreign(PathBuf),
+    #[error("cannot open {path}: {cause}")]
+    Open {
+        path: PathBuf,
+        cause: std::io::Error,
+    },
+    #[error("the store failed: {0}")]
+    Sqlite(#[from] rusqlite::Error),
+}
+
+impl Error {
+    pub fn is_disk_full(&self) -> bool {
+        matches!(self, Error::Sqlite(error) if error.sqlite_error_code() == Some(ErrorCode::DiskFull))
+    }
+}
+
+pub struct Store {
+    db: Connection,
+}
+
+impl Store {
+    /// Makes everything written since the last commit durable.
+    pub fn commit(&self) -> Result<()> {
+        if !self.db.is_autocommit() {
+            self.db.prepare_cached("COMMIT")?.execute([])?;
+        }
+        Ok(())
+    }
+
+    /// Forgets everything written since the last commit.
+    pub fn roll_back(&self) -> Result<()> {
+        if !self.db.is_autocommit() {
+            self.db.execute_batch("ROLLBACK")?;
+        }
+        Ok(())
+    }
+
+    fn write(&self, sql: &str, params: impl Params) -> Result<()> {
+        if self.db.is_autocommit() {
+            self.db.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
+        }
+        self.db.prepare_cached(sql)?.execute(params)?;
+        Ok(())
+    }
+
+    fn each(
+        &self,
+        sql: &str,
+        params: impl Params,
+        mut visit: impl FnMut(&Row) -> rusqlite::Result<()>,
+    ) -> Result<()> {
+        let mut statement = self.db.prepare_cached(sql)?;
+        let mut rows = statement.query(params)?;
+        while let Some(row) = rows.next()? {
+            visit(row)?;
+        }
+        Ok(())
+    }
+
+    fn all<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        Ok(self
+            .db
+            .prepare_cached(sql)?
+            .query_map(params, read)?
+            .collect::<rusqlite::Result<_>>()?)
+    }
+
+    fn one<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnOnce(&Row) -> rusqlite::Result<T>,
+    ) -> Result<T> {
+        Ok(self.db.prepare_cached(sql)?.query_row(params, read)?)
+    }
+}

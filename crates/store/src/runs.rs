@@ -1,0 +1,174 @@
+//! Runs: the unit of charge.
+
+use ledger::{Allocation, Hold, RunId, Tariff};
+use protocol::{Cause, Exit, State, Step, Usage, UsageRow};
+use rusqlite::{Row, params};
+use sched::{Job, JobId, Owner, Share};
+use serde::{Deserialize, Serialize};
+use site::{Bytes, ClusterName, PartitionName, Rate, Seconds, Su, Time};
+
+use crate::column::{Columns, Json, Unsigned, Word};
+use crate::{Result, Store};
+
+const SELECT: &str = include_str!("../sql/select_runs.sql");
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RunRecord {
+    pub id: RunId,
+    pub cluster: ClusterName,
+    pub job: JobId,
+    pub submitted: Time,
+    pub attempt: u32,
+    /// As people name the job, such as `12_3`.
+    pub label: String,
+    pub owner: Owner,
+    pub partition: PartitionName,
+    pub state: State,
+    pub started: Time,
+    pub ended: Option<Time>,
+    pub elapsed: Seconds,
+    pub time_limit: Seconds,
+    pub allocation: Allocation,
+    /// As it was when the run started.
+    pub rate: Rate,
+    /// It ended in a way that the site did not charge for at the time.
+    pub free: bool,
+    pub charge: Su,
+    pub refunded: Su,
+    pub detail: RunDetail,
+}
+
+/// What no query selects by.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunDetail {
+    pub shares: Vec<Share>,
+    /// Until it is settled.
+    pub hold: Hold,
+    /// The boot of the host during which it was launched.
+    pub boot: String,
+    pub cause: Option<Cause>,
+    pub exit: Exit,
+    pub usage: Usage,
+    pub steps: Vec<Step>,
+}
+
+impl RunRecord {
+    pub fn tariff(&self) -> Tariff {
+        Tariff::new(&self.rate, self.allocation)
+    }
+
+    pub fn billed(&self) -> Seconds {
+        ledger::billable(self.elapsed, self.time_limit, self.free)
+    }
+
+    /// What it should be charged, by its own facts.
+    pub fn price(&self) -> Su {
+        self.tariff().price(self.billed())
+    }
+
+    fn read(row: &Row) -> rusqlite::Result<RunRecord> {
+        Ok(RunRecord {
+            id: RunId(row.unsigned(0)?),
+            cluster: row.text(1)?,
+            job: JobId(row.unsigned(2)?),
+            submitted: Time(row.get(3)?),
+            attempt: row.get(4)?,
+            label: row.get(5)?,
+            owner: Owner {
+                user: row.text(6)?,
+                project: row.text(7)?,
+            },
+            partition: row.text(8)?,
+            state: row.word(9)?,
+            started: Time(row.get(10)?),
+            ended: row.get::<_, Option<i64>>(11)?.map(Time),
+            elapsed: Seconds(row.unsigned(12)?),
+            time_limit: Seconds(row.unsigned(13)?),
+            allocation: Allocation {
+                nodes: row.get(14)?,
+                cores: row.get(15)?,
+                gpus: row.get(16)?,
+                memory: Bytes(row.unsigned(17)?),
+            },
+            rate: row.text(18)?,
+            free: row.get(19)?,
+            charge: Su(row.get(20)?),
+            refunded: Su(row.get(21)?),
+            detail: row.json(22)?,
+        })
+    }
+}
+
+impl Store {
+    pub fn put_run(&self, run: &RunRecord) -> Result<()> {
+        self.write(
+            include_str!("../sql/put_run.sql"),
+            params![
+                Unsigned(run.id.0),
+                run.cluster.as_str(),
+                Unsigned(run.job.0),
+                run.submitted.0,
+                run.attempt,
+                run.label,
+                run.owner.user.as_str(),
+                run.owner.project.as_str(),
+                run.partition.as_str(),
+                Word(run.state),
+                run.started.0,
+                run.ended.map(|time| time.0),
+                Unsigned(run.elapsed.0),
+                Unsigned(run.time_limit.0),
+                run.allocation.nodes,
+                run.allocation.cores,
+                run.allocation.gpus,
+                Unsigned(run.allocation.memory.0),
+                run.rate.to_string(),
+                run.free,
+                run.charge.0,
+                run.refunded.0,
+                Json(&run.detail),
+            ],
+        )
+    }
+
+    pub fn next_run_id(&self) -> Result<RunId> {
+        self.one("SELECT ifnull(max(id), 0) + 1 FROM runs", [], |row| {
+            row.unsigned(0).map(RunId)
+        })
+    }
+
+    /// In order of attempt.
+    pub fn runs_of(&self, job: &Job) -> Result<Vec<RunRecord>> {
+        let sql = format!("{SELECT} WHERE job = ?1 AND submitted = ?2 ORDER BY attempt");
+        self.all(
+            &sql,
+            params![Unsigned(job.id.0), job.submitted.0],
+            RunRecord::read,
+        )
+    }
+
+    pub fn each_run(&self, mut visit: impl FnMut(RunRecord)) -> Result<()> {
+        self.each(SELECT, [], |row| RunRecord::read(row).map(&mut visit))
+    }
+
+    /// What each user has spent of each project, on runs that ended from `since` on.
+    pub fn spending(&self, since: Option<Time>) -> Result<Vec<UsageRow>> {
+        let read = |row: &Row| {
+            Ok(UsageRow {
+                project: row.text(0)?,
+                user: row.text(1)?,
+                su: Su(row.get(2)?),
+            })
+        };
+        let recent = "SELECT project, user, sum(charge - refunded) FROM runs WHERE ended >= ?1 GROUP BY 1, 2 ORDER BY 1, 2";
+        match since {
+            Some(since) => self.all(recent, [since.0], read),
+            None => self.all(
+                "SELECT project, user, su FROM spending ORDER BY 1, 2",
+                [],
+                read,
+            ),
+        }
+    }
+}
