@@ -1,0 +1,152 @@
+//! Clients. Each has a thread, which does all that is slow: the wire, and reading history.
+
+use std::collections::HashMap;
+use std::os::fd::AsRawFd;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
+use std::sync::Mutex;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread;
+use std::time::Duration;
+
+use nix::sys::socket::{MsgFlags, getsockopt, recv, sockopt};
+use nix::unistd::User;
+use protocol::wire::{self, WireError};
+use protocol::{Person, Refusal, RefusalKind, Reply, Request};
+use store::Store;
+
+use super::{Call, Input, log};
+use crate::{Answer, Fault};
+
+/// So that no one user can take all the daemon's threads and descriptors.
+const CONNECTIONS_PER_USER: u32 = 2000;
+const LOOK_FOR_HANG_UP: Duration = Duration::from_millis(250);
+
+type Response = Result<Reply, Refusal>;
+
+/// A user with no account name goes by their number.
+pub fn person(uid: u32, gid: u32) -> Result<Person, Refusal> {
+    let unknown = |cause: String| {
+        Refusal::new(
+            RefusalKind::Denied,
+            format!("cannot name user {uid}: {cause}"),
+            "check the host's user database",
+        )
+    };
+    let user = User::from_uid(uid.into()).map_err(|errno| unknown(errno.to_string()))?;
+    let name = user.map_or(uid.to_string(), |user| user.name).parse();
+    Ok(Person {
+        name: name.map_err(|error: site::ParseError| unknown(error.cause))?,
+        uid,
+        gid,
+    })
+}
+
+pub fn accept(listener: &UnixListener, inputs: &Sender<Input>, store: &Path) {
+    let open = &Mutex::new(HashMap::<u32, u32>::new());
+    let count = move |uid, by| {
+        let mut open = open
+            .lock()
+            .unwrap_or_else(std::sync::PoisonError::into_inner);
+        *open
+            .entry(uid)
+            .and_modify(|count| *count = count.saturating_add_signed(by))
+            .or_insert(1)
+    };
+    thread::scope(|scope| {
+        for stream in listener.incoming() {
+            let spawned = stream.and_then(|stream| {
+                let peer = getsockopt(&stream, sockopt::PeerCredentials)?;
+                thread::Builder::new().spawn_scoped(scope, move || {
+                    let caller = match count(peer.uid(), 1) {
+                        ..=CONNECTIONS_PER_USER => person(peer.uid(), peer.gid()),
+                        _ => Err(Refusal::new(
+                            RefusalKind::Unavailable,
+                            "you have too many commands waiting on the centre",
+                            "let some of them end",
+                        )),
+                    };
+                    let _ = match caller {
+                        Ok(caller) => Connection {
+                            stream,
+                            caller,
+                            inputs,
+                            store,
+                        }
+                        .serve(),
+                        Err(refusal) => wire::send(&stream, &Response::Err(refusal)),
+                    };
+                    count(peer.uid(), -1);
+                })
+            });
+            if let Err(error) = spawned {
+                log(format_args!("cannot take a client: {error}"));
+                thread::sleep(Duration::from_millis(100));
+            }
+        }
+    });
+}
+
+struct Connection<'a> {
+    stream: UnixStream,
+    caller: Person,
+    inputs: &'a Sender<Input>,
+    store: &'a Path,
+}
+
+impl Connection<'_> {
+    fn serve(&self) -> Result<(), WireError> {
+        loop {
+            match wire::receive(&self.stream, wire::MAX_REQUEST) {
+                Ok(request) => wire::send(&self.stream, &self.call(request)?)?,
+                Err(WireError::Closed) => return Ok(()),
+                Err(error) => {
+                    return wire::send(
+                        &self.stream,
+                        &Response::Err(Refusal::new(RefusalKind::Invalid, error, "")),
+                    );
+                }
+            }
+        }
+    }
+
+    fn call(&self, request: Request) -> Result<Response, WireError> {
+        let awaited = if let Request::Await(wait) = &request {
+            Some(wait.job)
+        } else {
+            None
+        };
+        let (answer, answered) = mpsc::channel();
+        self.inputs
+            .send(Input::Call(Call {
+                caller: self.caller.clone(),
+                request,
+                answer,
+            }))
+            .map_err(|_| WireError::Closed)?;
+        loop {
+            match answered.recv_timeout(LOOK_FOR_HANG_UP) {
+                Ok(Ok(Answer::Now(reply))) => return Ok(Ok(reply)),
+                Ok(Ok(Answer::Deferred(read))) => {
+                    let store = Store::open_to_read(self.store).map_err(Fault::from);
+                    return Ok(store.and_then(|store| read(&store)).map_err(Refusal::from));
+                }
+                Ok(Err(refusal)) => return Ok(Err(refusal)),
+                Err(RecvTimeoutError::Disconnected) => return Err(WireError::Closed),
+                Ok(Ok(Answer::NotYet(_))) | Err(RecvTimeoutError::Timeout) => {}
+            }
+            if let Some(job) = awaited.filter(|_| self.has_hung_up()) {
+                let _ = self.inputs.send(Input::HungUp(self.caller.clone(), job));
+                return Err(WireError::Closed);
+            }
+        }
+    }
+
+    fn has_hung_up(&self) -> bool {
+        recv(
+            self.stream.as_raw_fd(),
+            &mut [0],
+            MsgFlags::MSG_PEEK | MsgFlags::MSG_DONTWAIT,
+        ) == Ok(0)
+    }
+}

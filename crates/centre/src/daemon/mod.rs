@@ -1,0 +1,192 @@
+//! The process around a [`Centre`]: its lock, its socket, its signals and its engine.
+
+mod connection;
+mod disk;
+mod turn;
+
+use std::ffi::OsString;
+use std::fs::{self, File, Permissions, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::sync::mpsc::{self, Sender};
+use std::thread;
+use std::time::Duration;
+
+use engine::Engine;
+use nix::sys::signal::{SigSet, Signal};
+use nix::unistd::{getegid, geteuid};
+use protocol::{Person, Refusal, Request};
+use sched::JobRef;
+use site::{Site, Time};
+use store::Store;
+
+use crate::{Answer, Centre, Fault, Home, Host};
+
+pub use connection::person;
+
+pub struct Options {
+    pub home: Home,
+    pub site_file: PathBuf,
+    /// A command that reaches [`engine::supervise`].
+    pub supervisor: Vec<OsString>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("a centre is running in {} already{}; two cannot share a home", home.display(), pid.map_or(String::new(), |pid| format!(", as process {pid}")))]
+    Taken { home: PathBuf, pid: Option<i32> },
+    #[error("cannot use {}: {cause}", path.display())]
+    File { path: PathBuf, cause: io::Error },
+    #[error("cannot start the engine: {0}")]
+    Engine(io::Error),
+    #[error(transparent)]
+    Site(#[from] site::LoadError),
+    #[error(transparent)]
+    Store(#[from] store::Error),
+    #[error("{}; {}", .0.cause, .0.remedy)]
+    Refused(Refusal),
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Error {
+        match fault {
+            Fault::Refused(refusal) => Error::Refused(refusal),
+            Fault::Store(error) => Error::Store(error),
+        }
+    }
+}
+
+fn at(path: PathBuf) -> impl FnOnce(io::Error) -> Error {
+    |cause| Error::File { path, cause }
+}
+
+/// What wakes the state's thread.
+enum Input {
+    Call(Call),
+    /// A caller stopped waiting for a job.
+    HungUp(Person, JobRef),
+    Engine(engine::Event),
+    Reload,
+    Stop,
+}
+
+struct Call {
+    caller: Person,
+    request: Request,
+    answer: Answerer,
+}
+
+type Answerer = Sender<Result<Answer, Refusal>>;
+
+fn log(line: impl std::fmt::Display) {
+    let _ = writeln!(io::stderr(), "{:.0} {line}", jiff::Timestamp::now());
+}
+
+/// Holds the home for this process until the lock is dropped or the process dies.
+pub struct Lock(#[expect(dead_code, reason = "kept open, never read")] File);
+
+impl Lock {
+    pub fn take(home: &Home) -> Result<Lock, Error> {
+        home.create().map_err(at(home.path().to_owned()))?;
+        let mut file = File::options()
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(home.lock())
+            .map_err(at(home.lock()))?;
+        // A client that looks whether the home is held has the lock for an instant.
+        for _ in 0..20 {
+            match file.try_lock() {
+                Ok(()) => {
+                    // Overwritten rather than truncated, which needs no new block of a full disk.
+                    file.write_all(format!("{:<10}\n", std::process::id()).as_bytes())
+                        .map_err(at(home.lock()))?;
+                    return Ok(Lock(file));
+                }
+                Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(10)),
+                Err(TryLockError::Error(cause)) => return Err(at(home.lock())(cause)),
+            }
+        }
+        Err(Error::Taken {
+            home: home.path().to_owned(),
+            pid: home.holder().ok().flatten(),
+        })
+    }
+}
+
+/// Runs a centre until it is told to stop. Its jobs go on without it.
+pub fn serve(_lock: Lock, options: Options) -> Result<(), Error> {
+    let Options {
+        home,
+        site_file,
+        supervisor,
+    } = options;
+    let (inputs, inbox) = mpsc::channel();
+    hear_signals(inputs.clone()).map_err(Error::Engine)?;
+
+    let now = Time::now();
+    let loaded = Site::load(&site_file)?;
+    let owner = person(geteuid().as_raw(), getegid().as_raw()).map_err(Error::Refused)?;
+    let host = Host {
+        owner,
+        boot: engine::boot_id(),
+        started: now,
+    };
+    let (centre, stranding) = Centre::open(
+        Store::open(&home.store())?,
+        loaded.site,
+        &loaded.text,
+        host,
+        now,
+    )?;
+
+    let config = engine::Config {
+        spool: home.spool(),
+        supervisor,
+        bin_dir: home.bin(),
+        home: home.path().to_owned(),
+    };
+    let events = inputs.clone();
+    let engine = Engine::open(config, move |event| drop(events.send(Input::Engine(event))))
+        .map_err(Error::Engine)?;
+    let mut daemon = turn::Daemon::new(centre, engine, &home, site_file, stranding);
+    daemon.recover()?;
+
+    // The lock proves that any socket here is a dead daemon's.
+    let _ = fs::remove_file(home.socket());
+    let listener = engine::socket::bind(home.socket()).map_err(at(home.socket()))?;
+    // Anyone may connect; the centre then asks the kernel who they are.
+    fs::set_permissions(home.socket(), Permissions::from_mode(0o666)).map_err(at(home.socket()))?;
+    let store = home.store();
+    thread::Builder::new()
+        .spawn(move || connection::accept(&listener, &inputs, &store))
+        .map_err(Error::Engine)?;
+
+    log(format_args!(
+        "serving {} as process {}",
+        home.path().display(),
+        std::process::id()
+    ));
+    let served = daemon.run(&inbox);
+    let _ = fs::remove_file(home.socket());
+    log("stopped");
+    served
+}
+
+/// Call before any other thread starts, so that all of them leave these signals to this one.
+fn hear_signals(inputs: Sender<Input>) -> io::Result<()> {
+    let signals = SigSet::from_iter([Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP]);
+    // A limit on file size must fail the write, as a full disk does, rather than kill the daemon.
+    (signals | Signal::SIGXFSZ).thread_block()?;
+    thread::Builder::new().spawn(move || {
+        while let Ok(signal) = signals.wait() {
+            let _ = inputs.send(if signal == Signal::SIGHUP {
+                Input::Reload
+            } else {
+                Input::Stop
+            });
+        }
+    })?;
+    Ok(())
+}

@@ -1,0 +1,341 @@
+//! The state's thread. Each turn takes all that has arrived, commits it once, and only then acts
+//! and answers.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use engine::{Engine, Event};
+use protocol::{Person, Refusal, RefusalKind, Reloaded, Reply, Request};
+use sched::JobId;
+use site::{Site, Time};
+
+use super::disk::Disk;
+use super::{Call, Error, Input, log};
+use crate::{Answer, Centre, Fault, Home, Order, is_read};
+
+/// How long to wait before trying again after the store has failed, or on a full disk.
+const RETRY: Duration = Duration::from_secs(1);
+/// The longest sleep, in case the clock is set while a job waits for a time of day.
+const LONGEST_SLEEP: Duration = Duration::from_secs(30);
+/// The most inputs in one commit.
+const GROUP: usize = 1024;
+/// After a pass, the next waits this many times as long as it took, so that a huge queue cannot
+/// starve submissions. Passes quicker than [`QUICK_PASS`] follow at once.
+const REST_FACTOR: u32 = 3;
+const QUICK_PASS: Duration = Duration::from_millis(2);
+
+pub struct Daemon {
+    centre: Centre,
+    engine: Engine,
+    disk: Disk,
+    site_file: PathBuf,
+    /// Why the site file on disk is not the one in force, if it is not.
+    unapplied: Option<Refusal>,
+    /// Why new work is refused, if it is.
+    full: Option<Refusal>,
+    /// What the engine has reported and the store does not have yet.
+    unheard: Vec<Event>,
+    waiting: BTreeMap<JobId, Vec<Call>>,
+    passes: Passes,
+}
+
+struct Passes {
+    /// Something has changed since the last one.
+    wanted: bool,
+    not_before: Instant,
+    /// When time alone calls for one.
+    due: Option<Time>,
+    last: Duration,
+    longest: Duration,
+}
+
+/// The calls of one turn.
+#[derive(Default)]
+struct Turn {
+    changes: Vec<(super::Answerer, Result<Reply, Refusal>)>,
+    reads: Vec<Call>,
+    stop: bool,
+}
+
+impl Daemon {
+    pub fn new(
+        centre: Centre,
+        engine: Engine,
+        home: &Home,
+        site_file: PathBuf,
+        unapplied: Option<Refusal>,
+    ) -> Daemon {
+        let passes = Passes {
+            wanted: true,
+            not_before: Instant::now(),
+            due: None,
+            last: Duration::ZERO,
+            longest: Duration::ZERO,
+        };
+        Daemon {
+            centre,
+            engine,
+            disk: Disk::new(home),
+            site_file,
+            unapplied,
+            full: None,
+            unheard: Vec::new(),
+            waiting: BTreeMap::new(),
+            passes,
+        }
+    }
+
+    /// Takes over the runs of the daemon before this one, wherever it stopped.
+    pub fn recover(&mut self) -> Result<(), Error> {
+        let runs = self.centre.unfinished_runs();
+        for run in self.engine.recover(&runs).map_err(Error::Engine)? {
+            self.give(Order::Launch(run))?;
+        }
+        for (run, _) in runs {
+            self.centre
+                .note_step_socket(run, self.engine.step_socket(run));
+            self.centre
+                .orders_to_repeat(run, Time::now())
+                .into_iter()
+                .try_for_each(|order| self.give(order))?;
+        }
+        Ok(())
+    }
+
+    pub fn run(&mut self, inbox: &Receiver<Input>) -> Result<(), Error> {
+        loop {
+            let first = match inbox.recv_timeout(self.sleep()) {
+                Ok(input) => Some(input),
+                Err(RecvTimeoutError::Timeout) => None,
+                Err(RecvTimeoutError::Disconnected) => return Ok(()),
+            };
+            if self.turn(first.into_iter().chain(inbox.try_iter().take(GROUP)))? {
+                return Ok(());
+            }
+        }
+    }
+
+    fn sleep(&self) -> Duration {
+        if self.passes.wanted {
+            return self
+                .passes
+                .not_before
+                .saturating_duration_since(Instant::now());
+        }
+        let now = SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default();
+        let until =
+            |due: Time| Duration::from_secs(due.0.max(0).unsigned_abs()).saturating_sub(now);
+        self.passes
+            .due
+            .map_or(LONGEST_SLEEP, until)
+            .min(LONGEST_SLEEP)
+    }
+
+    /// Returns whether to stop. It fails only if the state cannot even be read back.
+    fn turn(&mut self, inputs: impl Iterator<Item = Input>) -> Result<bool, Error> {
+        let now = Time::now();
+        self.full = self.disk.check();
+        let mut turn = Turn::default();
+        let committed = self
+            .take_in(inputs, &mut turn, now)
+            .and_then(|()| self.centre.commit());
+        match committed {
+            Ok(committed) => {
+                self.unheard.clear();
+                committed
+                    .orders
+                    .into_iter()
+                    .try_for_each(|order| self.give(order))?;
+                for (answer, reply) in turn.changes {
+                    let _ = answer.send(reply.map(Answer::Now));
+                }
+                turn.reads.extend(
+                    committed
+                        .news
+                        .iter()
+                        .filter_map(|job| self.waiting.remove(job))
+                        .flatten(),
+                );
+            }
+            Err(error) => {
+                log(&error);
+                if error.is_disk_full() {
+                    self.disk.release();
+                }
+                self.centre.roll_back(now)?;
+                (self.passes.wanted, self.passes.not_before) = (true, Instant::now() + RETRY);
+                let refusal = Refusal::from(Fault::from(error));
+                for (answer, _) in turn.changes {
+                    let _ = answer.send(Err(refusal.clone()));
+                }
+            }
+        }
+        turn.reads.into_iter().for_each(|call| self.read(call, now));
+        Ok(turn.stop)
+    }
+
+    fn take_in(
+        &mut self,
+        inputs: impl Iterator<Item = Input>,
+        turn: &mut Turn,
+        now: Time,
+    ) -> store::Result<()> {
+        self.unheard
+            .iter()
+            .try_for_each(|event| self.centre.hear(event, now))?;
+        for input in inputs {
+            self.passes.wanted |= !matches!(&input, Input::Call(call) if is_read(&call.request));
+            match input {
+                Input::Call(call) if is_read(&call.request) => turn.reads.push(call),
+                Input::Call(Call {
+                    caller,
+                    request,
+                    answer,
+                }) => match self.change(&caller, request, now) {
+                    Ok(reply) => turn.changes.push((answer, Ok(reply))),
+                    Err(Fault::Refused(refusal)) => turn.changes.push((answer, Err(refusal))),
+                    Err(Fault::Store(error)) => {
+                        turn.changes.push((
+                            answer,
+                            Err(Refusal::new(RefusalKind::Unavailable, &error, "")),
+                        ));
+                        return Err(error);
+                    }
+                },
+                Input::HungUp(caller, job) => self.centre.abandon(&caller, job, now)?,
+                Input::Engine(event) => {
+                    if let Event::Ended(
+                        run,
+                        engine::Outcome {
+                            lost_because: Some(cause),
+                            ..
+                        },
+                    ) = &event
+                    {
+                        log(format_args!("job {} was lost: {cause}", run.job));
+                    }
+                    self.centre.hear(self.unheard.push_mut(event), now)?;
+                }
+                Input::Reload => match self.reload(None, now) {
+                    Ok(_) => {}
+                    Err(Fault::Refused(refusal)) => log(refusal),
+                    Err(Fault::Store(error)) => return Err(error),
+                },
+                Input::Stop => turn.stop = true,
+            }
+        }
+        if turn.stop {
+            Ok(())
+        } else {
+            self.schedule(now)
+        }
+    }
+
+    fn schedule(&mut self, now: Time) -> store::Result<()> {
+        let passes = &mut self.passes;
+        passes.wanted |= passes.due.is_some_and(|due| due <= now);
+        let began = Instant::now();
+        if !passes.wanted || began < passes.not_before {
+            return Ok(());
+        }
+        if self.full.is_some() {
+            passes.not_before = began + RETRY;
+            return Ok(());
+        }
+        self.centre.schedule(now)?;
+        passes.last = began.elapsed();
+        passes.longest = passes.longest.max(passes.last);
+        passes.not_before = if passes.last < QUICK_PASS {
+            began
+        } else {
+            Instant::now() + (passes.last * REST_FACTOR).min(RETRY)
+        };
+        (passes.wanted, passes.due) = (false, self.centre.next_wake(now));
+        Ok(())
+    }
+
+    fn change(&mut self, caller: &Person, request: Request, now: Time) -> Result<Reply, Fault> {
+        match (&request, &self.full) {
+            (Request::Submission(_), Some(full)) => Err(full.clone().into()),
+            (Request::Reload(reload), _) => {
+                self.centre.authorise(caller, &request)?;
+                let other = reload
+                    .site_file
+                    .as_ref()
+                    .map(|path| path.as_path().to_owned());
+                Ok(Reply::Reload(self.reload(other, now)?.into()))
+            }
+            _ => self.centre.change(caller, request, now),
+        }
+    }
+
+    fn reload(&mut self, other: Option<PathBuf>, now: Time) -> Result<Reloaded, Fault> {
+        let path = other.unwrap_or_else(|| self.site_file.clone());
+        let loaded = Site::load(&path).map_err(|error| {
+            Refusal::new(
+                RefusalKind::Invalid,
+                error,
+                "the centre goes on under the file that it had",
+            )
+        })?;
+        let changed = self.centre.reload(loaded.site, &loaded.text, now)?;
+        log(format_args!("read {} again", path.display()));
+        (self.site_file, self.unapplied) = (path.clone(), None);
+        Ok(Reloaded {
+            site_file: path.into(),
+            changed,
+        })
+    }
+
+    fn read(&mut self, call: Call, now: Time) {
+        let mut answer = self
+            .centre
+            .read(&call.caller, &call.request, now)
+            .map_err(Refusal::from);
+        match &mut answer {
+            Ok(Answer::NotYet(job)) => return self.waiting.entry(*job).or_default().push(call),
+            Ok(Answer::Now(Reply::GetStatus(status))) => {
+                let enforcement = self.engine.enforcement();
+                status.site_file = self.site_file.clone().into();
+                status.last_pass_us = self.passes.last.as_micros() as u64;
+                status.longest_pass_us = self.passes.longest.as_micros() as u64;
+                status.enforcement = enforcement.mode.to_string();
+                status.not_enforced = enforcement.not_enforced;
+                let unapplied = self.unapplied.iter().map(|refusal| {
+                    format!("the centre runs under its earlier site file, because {refusal}")
+                });
+                status.warnings = unapplied
+                    .chain(self.full.iter().map(Refusal::to_string))
+                    .collect();
+            }
+            _ => {}
+        }
+        let _ = call.answer.send(answer);
+    }
+
+    fn give(&mut self, order: Order) -> store::Result<()> {
+        match order {
+            Order::Launch(run) => {
+                self.centre
+                    .launch(run)?
+                    .into_iter()
+                    .for_each(|launch| self.engine.launch(launch));
+                self.centre
+                    .note_step_socket(run, self.engine.step_socket(run));
+            }
+            Order::Stop { run, cause, grace } => self.engine.stop(run, cause, grace.0),
+            Order::Signal {
+                run,
+                signal,
+                target,
+            } => self.engine.signal(run, signal, target),
+            Order::SetTimeLimit { run, limit } => self.engine.set_time_limit(run, limit.0),
+            Order::Forget(run) => self.engine.forget(run),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,174 @@
+//! Building the state from the store: at the start, after a failed commit, and for a new site file.
+
+use std::sync::Arc;
+
+use ledger::Ledger;
+use protocol::{Refusal, RefusalKind};
+use rustc_hash::FxHashMap;
+use sched::{Job, JobId, Scheduler};
+use site::{EngineKind, Site, Time};
+use store::Store;
+
+use super::{Centre, Done, Fault, Host, Live, Running, Uncommitted, refuse};
+
+/// How many stranded jobs a refusal names.
+const MOST_NAMED: usize = 10;
+
+impl Centre {
+    /// Takes up a store under `site`, whose file reads `text`.
+    ///
+    /// If that would strand a job, the centre carries on under the last file that did not, and
+    /// returns the refusal beside itself: an administrator needs a running centre to mend things.
+    pub fn open(
+        store: Store,
+        site: Site,
+        text: &str,
+        host: Host,
+        now: Time,
+    ) -> Done<(Centre, Option<Refusal>)> {
+        let site = Arc::new(site);
+        let mut centre = Centre {
+            sched: Scheduler::new(site.clone(), JobId(1)),
+            ledger: Ledger::default(),
+            projects: Default::default(),
+            live: FxHashMap::default(),
+            next_run: store.next_run_id()?,
+            pending: Uncommitted::default(),
+            store,
+            host,
+        };
+        let stored = centre.store.site_text()?;
+        match centre.load(site, now) {
+            Ok(()) if stored.as_deref() == Some(text) => Ok((centre, None)),
+            Ok(()) => {
+                centre.store.put_site_text(text)?;
+                centre.store.commit()?;
+                Ok((centre, None))
+            }
+            Err(Fault::Refused(refusal)) => match stored.and_then(|text| Site::parse(&text).ok()) {
+                Some(earlier) => centre
+                    .load(Arc::new(earlier), now)
+                    .map(|()| (centre, Some(refusal))),
+                None => Err(refusal.into()),
+            },
+            Err(fault) => Err(fault),
+        }
+    }
+
+    /// Forgets everything since the last commit.
+    pub fn roll_back(&mut self, now: Time) -> Done {
+        self.store.roll_back()?;
+        let site = self
+            .store
+            .site_text()?
+            .and_then(|text| Site::parse(&text).ok());
+        self.load(site.map_or_else(|| self.site().clone(), Arc::new), now)
+    }
+
+    /// Carries on under another site file, unless that would strand a job. Returns whether it
+    /// differs from the one in force.
+    pub fn reload(&mut self, site: Site, text: &str, now: Time) -> Done<bool> {
+        if self.store.site_text()?.as_deref() == Some(text) {
+            return Ok(false);
+        }
+        self.flush()?;
+        self.sched = self.scheduler(Arc::new(site), self.sched.jobs().cloned().collect(), now)?;
+        self.store.put_site_text(text)?;
+        Ok(true)
+    }
+
+    fn load(&mut self, site: Arc<Site>, now: Time) -> Done {
+        let mut wallets = self.store.wallets()?;
+        let (mut jobs, mut live) = (Vec::new(), FxHashMap::default());
+        for record in self.store.live_jobs()? {
+            let run = if record.job.run.is_some() {
+                self.store.runs_of(&record.job)?.pop()
+            } else {
+                None
+            };
+            let run = run.map(|run| {
+                wallets
+                    .entry(run.owner.project.clone())
+                    .or_default()
+                    .pin(&run.detail.hold);
+                let step_socket = self
+                    .running(run.job)
+                    .and_then(|running| running.step_socket.clone());
+                Box::new(Running {
+                    record: run,
+                    step_socket,
+                })
+            });
+            live.insert(
+                record.job.id,
+                Live {
+                    spec: record.spec,
+                    run,
+                },
+            );
+            jobs.push(record.job);
+        }
+        self.projects = self.store.projects()?;
+        self.sched = self.scheduler(site, jobs, now)?;
+        self.ledger = Ledger::new(wallets);
+        self.live = live;
+        self.next_run = self.store.next_run_id()?;
+        self.pending = Uncommitted::default();
+        Ok(())
+    }
+
+    fn scheduler(&self, site: Arc<Site>, jobs: Vec<Arc<Job>>, now: Time) -> Done<Scheduler> {
+        if site.engine != EngineKind::Embedded {
+            return refuse(
+                RefusalKind::Invalid,
+                "this version of hpcsite runs only the embedded engine",
+                "set engine = \"embedded\" under [site]",
+            );
+        }
+        let mut sched = Scheduler::new(site, self.store.next_job_id()?);
+        for (name, project) in &self.projects {
+            sched.set_shares(name.clone(), project.shares);
+        }
+        let stranded = sched.restore(jobs, self.store.fair_share()?, now);
+        let mut faults: Vec<String> = stranded
+            .iter()
+            .map(|(job, cause)| format!("job {job}: {cause}"))
+            .collect();
+        faults.sort();
+        for reservation in self
+            .store
+            .reservations()?
+            .into_iter()
+            .filter(|reservation| reservation.end > now)
+        {
+            let name = reservation.name.clone();
+            faults.extend(
+                sched
+                    .reserve(reservation, true, now)
+                    .err()
+                    .map(|error| format!("reservation {name}: {error}")),
+            );
+        }
+        if !faults.is_empty() {
+            if faults.len() > MOST_NAMED {
+                faults[MOST_NAMED] = format!("and {} more", faults.len() - MOST_NAMED);
+                faults.truncate(MOST_NAMED + 1);
+            }
+            let cause = format!(
+                "the site file would strand work that has been accepted:\n  {}",
+                faults.join("\n  ")
+            );
+            return refuse(
+                RefusalKind::Invalid,
+                cause,
+                "wait for these to end, or change or cancel them, and then run `hpcsite reload`",
+            );
+        }
+        for (name, outage) in self.store.outages()? {
+            if let Some(node) = sched.node_named(&name) {
+                sched.set_outage(node, Some(outage));
+            }
+        }
+        Ok(sched)
+    }
+}

@@ -1,0 +1,278 @@
+//! The centre's state, and the one door through which every operation comes.
+//!
+//! Changes are written to the store as they are made, but take effect outside only after
+//! [`Centre::commit`], which hands over the orders for the engine. If anything fails in between,
+//! [`Centre::roll_back`] rebuilds the state from what was last committed.
+
+mod access;
+mod control;
+mod history;
+mod launch;
+mod load;
+mod machine;
+mod money;
+mod projects;
+mod purse;
+mod receipt;
+mod runs;
+mod statement;
+mod submit;
+mod update;
+mod views;
+mod why;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use ledger::{Ledger, MoneyError, RunId};
+use protocol::{Person, Refusal, RefusalKind, Reply, Request};
+use rustc_hash::FxHashMap;
+use sched::{JobId, Misfit, Owner, Scheduler};
+use site::{ProjectName, Site, Time};
+use store::{Project, RunRecord, Store, StoredSpec};
+
+pub use launch::Order;
+pub use purse::quote;
+
+/// The facts of the process that a centre lives in.
+#[derive(Clone, Debug)]
+pub struct Host {
+    /// Who started it.
+    pub owner: Person,
+    pub boot: engine::BootId,
+    pub started: Time,
+}
+
+pub struct Centre {
+    store: Store,
+    host: Host,
+    sched: Scheduler,
+    ledger: Ledger,
+    projects: BTreeMap<ProjectName, Project>,
+    /// What the scheduler does not keep of each pending or running record.
+    live: FxHashMap<JobId, Live>,
+    next_run: RunId,
+    /// Since the last commit.
+    pending: Uncommitted,
+}
+
+struct Live {
+    spec: StoredSpec,
+    run: Option<Box<Running>>,
+}
+
+struct Running {
+    record: RunRecord,
+    step_socket: Option<PathBuf>,
+}
+
+#[derive(Default)]
+struct Uncommitted {
+    /// Live records are written once, however often they change.
+    jobs: BTreeSet<JobId>,
+    usage: BTreeSet<Owner>,
+    orders: Vec<Order>,
+    /// The jobs and arrays of which something has started or ended.
+    news: BTreeSet<JobId>,
+}
+
+/// What a commit lets the daemon do.
+#[derive(Debug)]
+pub struct Committed {
+    pub orders: Vec<Order>,
+    /// The jobs and arrays whose waiters should look again.
+    pub news: BTreeSet<JobId>,
+}
+
+/// Why an operation did not succeed.
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    /// Nothing was changed.
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    /// Something may have been half changed, so the centre must roll back.
+    #[error(transparent)]
+    Store(#[from] store::Error),
+}
+
+type Done<T = ()> = Result<T, Fault>;
+
+/// The rest of a read, to be done off the state's thread with a store of its own.
+pub type Deferred = Box<dyn FnOnce(&Store) -> Done<Reply> + Send>;
+
+pub enum Answer {
+    Now(Reply),
+    Deferred(Deferred),
+    /// Ask again when this job or array is in the news.
+    NotYet(JobId),
+}
+
+impl From<Misfit> for Fault {
+    fn from(misfit: Misfit) -> Fault {
+        Fault::Refused(misfit.into())
+    }
+}
+
+impl From<MoneyError> for Fault {
+    fn from(error: MoneyError) -> Fault {
+        Fault::Refused(error.into())
+    }
+}
+
+impl From<Fault> for Refusal {
+    fn from(fault: Fault) -> Refusal {
+        match fault {
+            Fault::Refused(refusal) => refusal,
+            Fault::Store(error) => Refusal::new(
+                RefusalKind::Unavailable,
+                error,
+                "nothing was changed; `hpcsite doctor` checks the centre's disk",
+            ),
+        }
+    }
+}
+
+fn refuse<T>(kind: RefusalKind, cause: impl ToString, remedy: impl Into<String>) -> Done<T> {
+    Err(Refusal::new(kind, cause, remedy).into())
+}
+
+/// Whether a request goes to [`Centre::read`] rather than to [`Centre::change`].
+pub fn is_read(request: &Request) -> bool {
+    use Request::*;
+    match request {
+        Reload(_) | SetNodes(_) | Reserve(_) | Unreserve(_) | Submission(_) | Control(_)
+        | AddProject(_) | EditProject(_) | MoveMoney(_) => false,
+        GetStatus(_) | GetCluster(_) | Await(_) | GetQueue(_) | GetHistory(_) | GetScript(_)
+        | GetShares(_) | Why(_) | GetReceipt(_) | GetProjects(_) | GetUsage(_)
+        | GetStatement(_) | RunAudit(_) => true,
+    }
+}
+
+fn misrouted<T>() -> Done<T> {
+    refuse(
+        RefusalKind::Invalid,
+        "that operation is not served here",
+        "",
+    )
+}
+
+impl Centre {
+    pub fn change(&mut self, caller: &Person, request: Request, now: Time) -> Done<Reply> {
+        self.authorise(caller, &request)?;
+        Ok(match request {
+            Request::Submission(submission) => {
+                Reply::Submission(self.submit(caller, *submission, now)?.into())
+            }
+            Request::Control(control) => {
+                Reply::Control(self.control(caller, *control, now)?.into())
+            }
+            Request::SetNodes(change) => {
+                Reply::SetNodes(self.set_nodes(caller, *change, now)?.into())
+            }
+            Request::Reserve(reserve) => Reply::Reserve(self.reserve(*reserve, now)?.into()),
+            Request::Unreserve(unreserve) => {
+                Reply::Unreserve(self.unreserve(&unreserve.name)?.into())
+            }
+            Request::AddProject(project) => {
+                Reply::AddProject(self.add_project(caller, *project, now)?.into())
+            }
+            Request::EditProject(edit) => {
+                Reply::EditProject(self.edit_project(caller, *edit, now)?.into())
+            }
+            Request::MoveMoney(movement) => {
+                Reply::MoveMoney(self.move_money(caller, *movement, now)?.into())
+            }
+            _ => return misrouted(),
+        })
+    }
+
+    /// Call it only after a commit, so that nobody sees what might yet be rolled back.
+    pub fn read(&self, caller: &Person, request: &Request, now: Time) -> Done<Answer> {
+        self.authorise(caller, request)?;
+        let viewer = self.viewer(caller);
+        Ok(match request {
+            Request::GetStatus(_) => Answer::Now(Reply::GetStatus(self.status().into())),
+            Request::GetCluster(_) => Answer::Now(Reply::GetCluster(self.cluster(now).into())),
+            Request::GetShares(_) => {
+                Answer::Now(Reply::GetShares(self.shares(&viewer, now).into()))
+            }
+            Request::GetProjects(get) => Answer::Now(Reply::GetProjects(
+                self.project_views(&viewer, get, now)?.into(),
+            )),
+            Request::GetScript(get) => {
+                Answer::Now(Reply::GetScript(self.script(&viewer, get.job)?.into()))
+            }
+            Request::Why(why) => self.why(viewer, why.job, now)?,
+            Request::Await(wait) => self.awaited(viewer, wait, now)?,
+            Request::GetQueue(get) => self.queue(viewer, (**get).clone(), now),
+            Request::GetHistory(get) => self.history(viewer, (**get).clone(), now),
+            Request::GetReceipt(get) => self.receipt(viewer, get.job, now)?,
+            Request::GetUsage(get) => statement::usage(viewer, get.since),
+            Request::GetStatement(get) => self.statement(get)?,
+            Request::RunAudit(_) => statement::audit(),
+            _ => return misrouted(),
+        })
+    }
+
+    pub fn commit(&mut self) -> store::Result<Committed> {
+        self.flush()?;
+        self.store.commit()?;
+        let Uncommitted { orders, news, .. } = std::mem::take(&mut self.pending);
+        Ok(Committed { orders, news })
+    }
+
+    /// When [`Centre::schedule`] is next due even if nothing happens.
+    pub fn next_wake(&self, now: Time) -> Option<Time> {
+        self.sched
+            .next_wake(now)
+            .into_iter()
+            .chain(self.ledger.next_change(now))
+            .min()
+    }
+
+    pub fn site(&self) -> &Arc<Site> {
+        self.sched.site()
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    pub fn into_store(self) -> Store {
+        self.store
+    }
+
+    /// Writes what is only in memory so far, so that the store can be read.
+    fn flush(&mut self) -> store::Result<()> {
+        for id in std::mem::take(&mut self.pending.jobs) {
+            if let (Some(job), Some(live)) = (self.sched.job(id), self.live.get(&id)) {
+                self.store.put_job(job, live.spec.id, None)?;
+            }
+        }
+        for owner in std::mem::take(&mut self.pending.usage) {
+            self.store
+                .put_fair_share(&owner, self.sched.usage(&owner))?;
+        }
+        let changes = self.ledger.take_changes();
+        changes
+            .entries
+            .iter()
+            .try_for_each(|entry| self.store.add_entry(entry))?;
+        let wallets = changes
+            .wallets
+            .iter()
+            .filter_map(|project| self.ledger.wallets().get_key_value(project));
+        wallets
+            .into_iter()
+            .try_for_each(|(project, wallet)| self.store.put_wallet(project, wallet))
+    }
+
+    fn running(&self, id: JobId) -> Option<&Running> {
+        self.live.get(&id)?.run.as_deref()
+    }
+
+    fn running_mut(&mut self, id: JobId) -> Option<&mut Running> {
+        self.live.get_mut(&id)?.run.as_deref_mut()
+    }
+}
