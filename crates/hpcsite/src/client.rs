@@ -5,12 +5,15 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use centre::Home;
+use jiff::tz::TimeZone;
 use protocol::wire::{self, WireError};
-use protocol::{Await, JobView, Operation, Refusal, RefusalKind, Reply, Request, Until};
+use protocol::{Await, GetStatus, JobView, Operation, Refusal, RefusalKind, Reply, Request, Until};
 use sched::JobRef;
 
 use crate::failure::{Failure, Outcome};
 use crate::output;
+
+const RETRY: Duration = Duration::from_millis(100);
 
 pub struct Client {
     home: Home,
@@ -45,6 +48,30 @@ impl Client {
         }
     }
 
+    /// For a caller that must not hang on a centre that is stuck.
+    pub fn impatient(home: Home) -> Outcome<Client> {
+        let client = Client::to(home)?;
+        client
+            .stream
+            .set_read_timeout(Some(Duration::from_secs(5)))?;
+        Ok(client)
+    }
+
+    /// Connects, waiting for a centre that is being restarted.
+    pub fn eventually(home: Home) -> Outcome<Client> {
+        loop {
+            match Client::to(home.clone()) {
+                Err(_) if home.store().exists() => std::thread::sleep(RETRY),
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// The site's time zone, in which dates that concern money are read and shown.
+    pub fn zone(&mut self) -> Outcome<TimeZone> {
+        Ok(TimeZone::get(&self.call(GetStatus)?.timezone).unwrap_or(TimeZone::UTC))
+    }
+
     pub fn call<O: Operation>(&mut self, operation: O) -> Outcome<O::Reply> {
         Ok(self.exchange(operation).map_err(broken)??)
     }
@@ -67,17 +94,8 @@ impl Client {
                     "hpcsite: the centre is not answering; job {job} goes on, and this waits for the centre to return"
                 ));
             }
-            std::thread::sleep(Duration::from_millis(100));
-            match engine::socket::connect(self.home.socket()) {
-                Ok(stream) => self.stream = stream,
-                Err(_) if self.home.store().exists() => {}
-                Err(_) => {
-                    return Err(Failure::plain(format!(
-                        "the centre in {} is gone",
-                        self.home.path().display()
-                    )));
-                }
-            }
+            std::thread::sleep(RETRY);
+            *self = Client::eventually(self.home.clone())?;
         }
     }
 

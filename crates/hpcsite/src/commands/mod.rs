@@ -1,12 +1,160 @@
 //! hpcsite's own commands, one file each.
 
+mod check;
+mod doctor;
+mod down;
+mod init;
+mod job;
+mod link;
+mod manual;
+mod project;
+mod quote;
+mod receipt;
+mod reload;
+mod run;
+mod sbatch_args;
+mod serve;
+mod status;
+mod up;
+mod wallet;
+
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::client::Client;
+use centre::Home;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-pub fn main(_args: Vec<OsString>) -> ExitCode {
-    let status = Client::connect().and_then(|mut client| client.call(protocol::GetStatus));
-    let printed = status.and_then(|status| crate::output::json(&status));
-    printed.unwrap_or_else(|failure| failure.report(""))
+use crate::failure::Outcome;
+use crate::slurm_commands;
+
+/// A whole HPC centre in one binary and one site file.
+#[derive(Parser)]
+#[command(
+    name = "hpcsite",
+    version,
+    arg_required_else_help = true,
+    max_term_width = 100
+)]
+#[command(
+    after_help = "To begin: hpcsite run SCRIPT\nHPCSITE_HOME names the folder that a centre lives in."
+)]
+struct Cli {
+    #[command(flatten)]
+    global: Global,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Clone, clap::Args)]
+pub struct Global {
+    /// The site file [default: site.toml in the home]
+    #[arg(
+        long,
+        global = true,
+        env = "HPCSITE_SITE",
+        value_name = "FILE",
+        hide_env_values = true
+    )]
+    site: Option<PathBuf>,
+    /// Report as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a script as a job, show its output and print its receipt
+    Run(sbatch_args::SbatchArgs),
+    /// Explain a job: why it waits or ended, and what it cost
+    #[command(subcommand)]
+    Job(job::Command),
+    /// Add and show projects and their members
+    #[command(subcommand)]
+    Project(project::Command),
+    /// Grant, refund, transfer, quote and audit service units
+    #[command(subcommand)]
+    Wallet(wallet::Command),
+    /// Write a site file for this host, or an example
+    Init(init::Args),
+    /// Report every error in the site file
+    Check(check::Args),
+    /// Test this host, with a remedy for each fault
+    Doctor,
+    /// Start the centre in the background
+    Up,
+    /// Stop the centre; running jobs go on
+    Down(down::Args),
+    /// Show the running centre
+    Status,
+    /// Make the running centre read its site file again
+    Reload,
+    /// Run the centre in the foreground
+    Serve(serve::Args),
+    /// Put Slurm's commands into a folder under their own names
+    Link(link::Args),
+    /// Print a shell's completions
+    Completions(manual::Completions),
+    /// Write the man pages into a folder
+    Man(manual::Man),
+}
+
+impl Global {
+    fn site_file(&self, home: &Home) -> PathBuf {
+        self.site.clone().unwrap_or_else(|| home.site_file())
+    }
+}
+
+/// hpcsite's own commands, and after them Slurm's, which parse their own options.
+fn command_line() -> clap::Command {
+    let slurms = slurm_commands::COMMANDS.iter().map(|command| {
+        let words = clap::Arg::new("words")
+            .num_args(0..)
+            .allow_hyphen_values(true)
+            .trailing_var_arg(true)
+            .value_parser(clap::value_parser!(OsString));
+        clap::Command::new(command.name)
+            .about(command.about)
+            .disable_help_flag(true)
+            .arg(words.help(format!("See hpcsite {} --help", command.name)))
+    });
+    Cli::command().subcommands(slurms)
+}
+
+pub fn main(args: Vec<OsString>) -> ExitCode {
+    let matches = command_line().get_matches_from(args);
+    // They get here only behind one of hpcsite's own options.
+    if let Some((command, words)) = matches
+        .subcommand()
+        .and_then(|(name, words)| Some((slurm_commands::named(name)?, words)))
+    {
+        let json = matches.get_flag("json").then(|| "--json".into());
+        return command.run(
+            json.into_iter()
+                .chain(words.get_many("words").into_iter().flatten().cloned())
+                .collect(),
+        );
+    }
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    dispatch(cli).unwrap_or_else(|failure| failure.report(""))
+}
+
+fn dispatch(Cli { global, command }: Cli) -> Outcome {
+    match command {
+        Command::Run(args) => run::main(global, args),
+        Command::Job(command) => job::main(&global, command),
+        Command::Project(command) => project::main(&global, command),
+        Command::Wallet(command) => wallet::main(global, command),
+        Command::Init(args) => init::main(&global, args),
+        Command::Check(args) => check::main(&global, args),
+        Command::Doctor => doctor::main(&global),
+        Command::Up => up::main(&global),
+        Command::Down(args) => down::main(&global, args),
+        Command::Status => status::main(&global),
+        Command::Reload => reload::main(&global),
+        Command::Serve(args) => serve::main(&global, args),
+        Command::Link(args) => link::main(&global, args),
+        Command::Completions(args) => manual::completions(args),
+        Command::Man(args) => manual::man(args),
+    }
 }

@@ -1,0 +1,166 @@
+//! A receipt as people read it, with the arithmetic of each charge.
+
+use std::io::{self, Write};
+
+use ledger::{Allocation, Balance, Tariff};
+use protocol::{Receipt, ReceiptRun, State};
+use site::text::printable;
+use site::{Bytes, Combine, Rate, Seconds, Su, Unit};
+
+/// The rest of a large array's runs are only summed.
+const MOST_RUNS_SHOWN: usize = 10;
+
+pub fn counted(count: impl Into<u64>, noun: &str) -> String {
+    match count.into() {
+        1 => format!("1 {noun}"),
+        count => format!("{count} {noun}s"),
+    }
+}
+
+pub fn resources(
+    Allocation {
+        nodes,
+        cores,
+        gpus,
+        memory,
+    }: Allocation,
+) -> String {
+    let gpus = if gpus > 0 {
+        format!(", {}", counted(gpus, "GPU"))
+    } else {
+        String::new()
+    };
+    format!(
+        "{}, {}{gpus}, {}",
+        counted(nodes, "node"),
+        counted(cores, "core"),
+        rounded(memory)
+    )
+}
+
+fn rounded(bytes: Bytes) -> Bytes {
+    Bytes::from_mib(bytes.mib().max(1))
+}
+
+/// Such as `1.25 SU/core-min × 20 cores × 15 min = 375 SU`.
+pub fn arithmetic(rate: &Rate, allocation: Allocation, time: Seconds) -> String {
+    let terms = rate.terms.iter().map(|term| match term.unit {
+        Unit::Core => format!("{term} × {}", counted(allocation.cores, "core")),
+        Unit::Node => format!("{term} × {}", counted(allocation.nodes, "node")),
+        Unit::Gpu => format!("{term} × {}", counted(allocation.gpus, "GPU")),
+        Unit::Gib => format!("{term} × {}", allocation.memory),
+    });
+    let terms: Vec<_> = terms.collect();
+    let per_time = match (&terms[..], rate.combine) {
+        ([term], _) => term.clone(),
+        (_, Combine::Sum) => format!("({})", terms.join(" + ")),
+        (_, Combine::Max) => format!("max({})", terms.join(", ")),
+    };
+    format!(
+        "{per_time} × {time} = {} SU",
+        Tariff::new(rate, allocation).price(time)
+    )
+}
+
+pub fn left(balance: &Balance) -> String {
+    match (balance.unlimited, balance.held_su) {
+        (true, _) => format!("no limit; {} SU used", balance.used_su),
+        (false, Su::ZERO) => format!("{} SU", balance.remaining_su),
+        (false, held) => format!(
+            "{} SU, of which running jobs hold {held} SU",
+            balance.remaining_su
+        ),
+    }
+}
+
+pub fn write(out: &mut dyn Write, receipt: &Receipt) -> io::Result<()> {
+    let Receipt {
+        job,
+        name,
+        user,
+        project,
+        state,
+        runs,
+        ..
+    } = receipt;
+    writeln!(
+        out,
+        "Receipt for job {job} ({}) of {user}: {}",
+        printable(name),
+        state.name()
+    )?;
+    for run in runs.iter().take(MOST_RUNS_SHOWN) {
+        if runs.len() > 1 {
+            writeln!(
+                out,
+                "\n  Job {}, run {}: {}",
+                run.job,
+                run.attempt + 1,
+                run.state.name()
+            )?;
+        }
+        write_run(out, run)?;
+    }
+    match runs.len() {
+        0 => writeln!(out, "  It has not run.")?,
+        1 => {}
+        count if count > MOST_RUNS_SHOWN => writeln!(
+            out,
+            "\n  and {} more runs, which --json lists\n",
+            count - MOST_RUNS_SHOWN
+        )?,
+        _ => writeln!(out)?,
+    }
+    writeln!(out, "  Charged    {} SU to {project}", receipt.charged_su)?;
+    if receipt.refunded_su > Su::ZERO {
+        writeln!(
+            out,
+            "  Refunded   {} SU, which leaves {} SU",
+            receipt.refunded_su, receipt.su
+        )?;
+    }
+    if receipt.held_su > Su::ZERO {
+        writeln!(out, "  Held       {} SU until it ends", receipt.held_su)?;
+    }
+    receipt
+        .wallet
+        .iter()
+        .try_for_each(|wallet| writeln!(out, "  Left       {}", left(wallet)))
+}
+
+fn write_run(out: &mut dyn Write, run: &ReceiptRun) -> io::Result<()> {
+    let so_far = if run.ended.is_none() { " so far" } else { "" };
+    writeln!(
+        out,
+        "  Resources  {} ({}, in partition {})",
+        resources(run.allocation),
+        run.nodes,
+        run.partition
+    )?;
+    writeln!(
+        out,
+        "  Time       {}{so_far}, of a limit of {}",
+        run.elapsed_s, run.time_limit_s
+    )?;
+    if run.usage.peak_memory > Bytes::ZERO {
+        let cpu_ms = run.usage.cpu_user_ms + run.usage.cpu_system_ms;
+        writeln!(
+            out,
+            "  Used       {}.{:03} s of CPU, and {} of memory at the peak",
+            cpu_ms / 1000,
+            cpu_ms % 1000,
+            rounded(run.usage.peak_memory)
+        )?;
+    }
+    let exception = match run.state {
+        State::NodeFail if run.su == Su::ZERO => " (a node failure is free)",
+        _ if run.billed_s == run.elapsed_s => so_far,
+        _ if run.billed_s == run.time_limit_s => " (time past the limit is free)",
+        _ => " (a preempted run is free here)",
+    };
+    writeln!(
+        out,
+        "  Price      {}{exception}",
+        arithmetic(&run.rate, run.allocation, run.billed_s)
+    )
+}

@@ -1,0 +1,55 @@
+//! `status`: shows the running centre.
+
+use centre::Home;
+use protocol::GetStatus;
+use site::Time;
+
+use super::Global;
+use crate::client::Client;
+use crate::failure::Outcome;
+use crate::output;
+
+pub fn main(global: &Global) -> Outcome {
+    let home = Home::find()?;
+    let status = Client::to(home.clone())?.call(GetStatus)?;
+    output::report(global.json, &status, |out, status| {
+        writeln!(
+            out,
+            "Centre {} has been up for {}, as process {}.",
+            status.name,
+            Time::now().since(status.started),
+            status.pid
+        )?;
+        writeln!(out, "  Home       {}", home.path().display())?;
+        writeln!(out, "  Site file  {}", status.site_file.lossy())?;
+        writeln!(
+            out,
+            "  Serves     {}",
+            status
+                .serves_only
+                .as_ref()
+                .map_or("every user".to_owned(), |user| format!("only {user}"))
+        )?;
+        writeln!(out, "  Engine     {}", status.enforcement)?;
+        writeln!(
+            out,
+            "  Nodes      {}, of which {} drained or down",
+            status.nodes, status.nodes_out
+        )?;
+        writeln!(
+            out,
+            "  Cores      {} of {} in use",
+            status.cores_in_use, status.cores
+        )?;
+        writeln!(
+            out,
+            "  Jobs       {} running, {} pending",
+            status.running_jobs, status.pending_jobs
+        )?;
+        writeln!(out, "  Projects   {}", status.projects)?;
+        status
+            .warnings
+            .iter()
+            .try_for_each(|warning| writeln!(out, "warning: {warning}"))
+    })
+}
