@@ -239,7 +239,7 @@ impl Session<'_> {
                 Ok(Answer::Ended(step)) => end = Some(step),
                 Ok(Answer::TaskEnded { rank, ending }) if !self.interactive => {
                     let how = match ending {
-                        Ending::Exited(0) => continue,
+                        Ending::Exited(0) | Ending::Signalled(libc::SIGPIPE) => continue,
                         Ending::Signalled(signal) => sys::describe_signal(signal),
                         ending => format!("Exited with exit code {}", ending.exit_code()),
                     };

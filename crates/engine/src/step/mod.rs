@@ -29,6 +29,8 @@ pub struct Request {
     pub work_dir: Bytes,
     pub umask: u32,
     pub shape: Shape,
+    /// The step that the client itself runs in, whose cores it may share.
+    pub parent: Option<u32>,
     pub time_limit_s: Option<u64>,
     pub kill_on_bad_exit: bool,
     /// The first task's standard input is a terminal, to become its controlling one.

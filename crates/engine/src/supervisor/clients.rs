@@ -284,7 +284,16 @@ impl Clients {
         if request.interactive {
             return placement::interactive(&job.launch);
         }
-        let taken: Vec<_> = self.steps().filter_map(Step::holding).collect();
+        // Waiting for the steps that it runs inside would be for ever, as for `mpirun` in a shell.
+        let parent_of = |&id: &u32| {
+            let step = self.steps().find(|step| step.id() == Some(id))?;
+            step.parent().filter(|&parent| parent < id)
+        };
+        let ancestors: Vec<_> = std::iter::successors(request.parent, parent_of)
+            .map(Some)
+            .collect();
+        let others = self.steps().filter(|step| !ancestors.contains(&step.id()));
+        let taken: Vec<_> = others.filter_map(Step::holding).collect();
         placement::place(&job.launch, &request.shape, &taken)
     }
 

@@ -73,6 +73,10 @@ impl Step {
         (!self.request.interactive).then_some(self.id)
     }
 
+    pub fn parent(&self) -> Option<u32> {
+        self.request.parent
+    }
+
     pub fn record(&self, job: &Job) -> Option<StepRecord> {
         let shares = self.placement.shares.iter();
         Some(StepRecord {

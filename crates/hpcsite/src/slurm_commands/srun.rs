@@ -126,6 +126,10 @@ fn in_job(options: &Options, target: &Target) -> Outcome {
         .time_limit
         .map(|limit| limit.0)
         .filter(|&seconds| seconds > 0);
+    let enclosing = |name| env::var(name).ok().and_then(|id| id.parse::<u64>().ok());
+    if enclosing("SLURM_JOB_ID") == Some(target.job) {
+        request.parent = enclosing("SLURM_STEP_ID").and_then(|id| id.try_into().ok());
+    }
     request.shape = Shape {
         nodes: ask
             .nodes

@@ -195,6 +195,13 @@ fn steps_wait_for_busy_cores_unless_they_overlap() {
 }
 
 #[test]
+fn a_step_does_not_wait_for_the_steps_around_it() {
+    let centre = Centre::start();
+    let innermost = centre.ok(&shell("srun srun -I srun -I", "echo $SLURM_STEP_ID"));
+    assert_eq!(innermost, "2\n");
+}
+
+#[test]
 fn steps_start_while_the_centre_is_down_and_are_recorded() {
     let centre = Centre::start();
     let script = "echo >ready; until [ -e go ]; do sleep 0.05; done; srun -J late echo; echo >done";
