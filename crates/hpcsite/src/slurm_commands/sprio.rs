@@ -41,7 +41,7 @@ fn report(options: &Options) -> Outcome {
             filter,
             ..GetQueue::default()
         })?;
-        let competing = views.into_iter().filter(|view| view.job.hold.is_none());
+        let competing = views.into_iter().filter(|view| view.job.eligible.is_some());
         rows = competing
             .map(|view| PriorityRow {
                 job: Some(view.into()),
@@ -53,7 +53,7 @@ fn report(options: &Options) -> Outcome {
         let cause = "Unable to find jobs matching user/id(s) specified";
         return Err(Failure::new(
             cause,
-            "only a job that is pending and not held has a priority",
+            "a job has a priority only while it waits for resources",
         ));
     }
     format::sort(
