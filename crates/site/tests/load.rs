@@ -90,6 +90,8 @@ fn every_error_is_reported_once_with_its_line() {
 fn contradictions_are_refused() {
     for (from, to, expected) in [
         ("format = 1", "format = 2\nnovelty = 1", "upgrade hpcsite"),
+        ("cores = 1000", "cores = '1000'", "without quotes"),
+        ("cores = 1000", "cores\u{a0}= 1000", "no-break"),
         ("stand_ins = true", "", "runs jobs on one host"),
         (
             "frontend-[1-2]",

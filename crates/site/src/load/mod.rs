@@ -129,13 +129,7 @@ fn with_syntax_errors(text: &str, errors: &[toml::de::Error], rest: Vec<Finding>
         let line = line_of(span.start);
         if broken.insert(line) {
             tables_intact &= lines[line].contains('=') && !lines[line].contains(['[', '{']);
-            let remedy = if lines[line].contains(['“', '”', '‘', '’']) {
-                "use plain quotes (\") in place of curly ones"
-            } else if error.message().contains("duplicate") {
-                "give each key and each table once"
-            } else {
-                "lines look like [table] or key = value, with text in quotes: max_time = \"5d\""
-            };
+            let remedy = syntax_remedy(lines[line], error.message());
             let fault = ParseError::new(format!("invalid TOML: {}", error.message()), remedy);
             findings.push(Finding {
                 severity: Severity::Error,
@@ -152,6 +146,21 @@ fn with_syntax_errors(text: &str, errors: &[toml::de::Error], rest: Vec<Finding>
             .filter(|finding| tables_intact && stands(finding)),
     );
     findings
+}
+
+/// Most syntax errors come from pasting, and cannot be seen.
+fn syntax_remedy(line: &str, message: &str) -> &'static str {
+    if line.contains(['“', '”', '‘', '’']) {
+        "use plain quotes (\") in place of curly ones"
+    } else if line.contains(|c: char| c.is_whitespace() && !c.is_ascii()) {
+        "retype the spaces on this line: one of them is a no-break or a wide space"
+    } else if line.trim_start().starts_with("```") {
+        "remove this Markdown fence"
+    } else if message.contains("duplicate") {
+        "give each key and each table once"
+    } else {
+        "lines look like [table] or key = value, with text in quotes: max_time = \"5d\""
+    }
 }
 
 fn build(root: &Value) -> Option<Site> {

@@ -151,7 +151,16 @@ impl<'a> Value<'a> {
         let taken = take(self.toml.get_ref());
         if taken.is_none() {
             let cause = format!("this is not a valid value for {}", quoted(self.key));
-            self.error(cause, format!("it should be {}", self.shape.describe()));
+            let is_bare = matches!(self.shape, Shape::Flag | Shape::Count { .. });
+            let quotes = if is_bare && self.toml.get_ref().is_str() {
+                ", without quotes"
+            } else {
+                ""
+            };
+            self.error(
+                cause,
+                format!("it should be {}{quotes}", self.shape.describe()),
+            );
         }
         taken
     }

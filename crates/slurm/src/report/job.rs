@@ -341,7 +341,11 @@ impl JobRow {
         };
         let so_far = run.started + run.elapsed;
         self.step().map_or(run.elapsed, |step| {
-            step.ended.unwrap_or(so_far).since(step.started)
+            // Its ends are whole seconds, which can make it seem to outlast its run.
+            step.ended
+                .unwrap_or(so_far)
+                .since(step.started)
+                .min(run.elapsed)
         })
     }
 
