@@ -485,6 +485,7 @@ fn shape_of(site: &Site, ask: &Ask, partition: PartitionId) -> Result<Shape, Mis
     let mut cores_per_task = given(ask.cores_per_task).unwrap_or(1);
 
     let listed = given(Some(ask.only.len() as u32));
+    let max_nodes = given(ask.max_nodes);
     let mut nodes = given(ask.nodes).or(listed);
     if let (Some(nodes), Some(listed)) = (nodes, listed)
         && nodes > listed
@@ -495,7 +496,7 @@ fn shape_of(site: &Site, ask: &Ask, partition: PartitionId) -> Result<Shape, Mis
     }
     if let (Some(tasks), Some(per_node)) = (tasks, per_node) {
         let needed = tasks.div_ceil(per_node);
-        if let Some(most) = ask.max_nodes.max(nodes).filter(|&most| most < needed) {
+        if let Some(most) = max_nodes.max(nodes).filter(|&most| most < needed) {
             return contradiction(format!(
                 "--ntasks={tasks} does not go into --nodes={most} with --ntasks-per-node={per_node}"
             ));
@@ -507,7 +508,7 @@ fn shape_of(site: &Site, ask: &Ask, partition: PartitionId) -> Result<Shape, Mis
     } else {
         None
     };
-    if ask.max_nodes > nodes || (total_gpus.is_some() && nodes.is_none()) {
+    if max_nodes > nodes || (total_gpus.is_some() && nodes.is_none()) {
         // The fewest nodes that hold the tasks and share the GPUs equally.
         let most = largest(site, partition).per_node;
         let by_cores = tasks
@@ -517,7 +518,7 @@ fn shape_of(site: &Site, ask: &Ask, partition: PartitionId) -> Result<Shape, Mis
         let fewest = by_cores
             .max(by_gpus)
             .max(nodes.unwrap_or(1))
-            .min(ask.max_nodes.max(nodes).unwrap_or(u32::MAX));
+            .min(max_nodes.max(nodes).unwrap_or(u32::MAX));
         let mut counts = fewest..=site.nodes.len() as u32;
         nodes = counts
             .find(|&count| total_gpus.is_none_or(|gpus| gpus.is_multiple_of(count)))

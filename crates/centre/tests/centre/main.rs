@@ -1,0 +1,6 @@
+//! The centre's state, with a real store, in virtual time and with no processes.
+
+mod access;
+mod charging;
+mod rig;
+mod simulation;

@@ -1,0 +1,140 @@
+use std::collections::BTreeMap;
+
+use hpcsite_sched::*;
+use site::{Bytes, Seconds};
+
+use crate::rig::*;
+
+#[test]
+fn a_short_job_fills_the_gap_and_a_long_one_is_told_how_to() {
+    let mut rig = Rig::new(1, "");
+    let running = rig.start(ask(6, 60));
+    let wide = rig.submit(ask(8, 60));
+    let long = rig.submit(ask(2, 61));
+    let short = rig.submit(ask(2, 60));
+    rig.sched
+        .edit(short, rig.now, |job| job.hold = Some(Hold::User));
+    assert_eq!(rig.pass(), []);
+    assert_eq!(
+        [rig.reason(wide), rig.reason(long)],
+        [Some(Reason::Resources), Some(Reason::Priority)]
+    );
+
+    let outlook = rig.sched.outlook(rig.job(long), rig.now, &Free).unwrap();
+    assert_eq!(
+        (outlook.ahead, outlook.in_the_way),
+        (vec![wide], vec![running])
+    );
+    assert_eq!(outlook.planned.unwrap().start, rig.after(120));
+    assert_eq!(outlook.sooner, [Change::Time(Seconds(3600))]);
+
+    rig.sched.edit(short, rig.now, |job| job.hold = None);
+    assert_eq!(rig.pass(), [short]);
+}
+
+#[test]
+fn the_second_job_in_line_is_protected_as_well_as_the_first() {
+    let mut rig = Rig::new(2, "");
+    rig.start(ask(8, 10));
+    rig.start(ask(4, 100));
+    rig.submit(ask(8, 90));
+    let second = rig.submit(over(2, ask(8, 10)));
+    rig.submit(ask(4, 101));
+    assert_eq!(rig.pass(), []);
+    assert_eq!(
+        rig.sched.forecast(rig.now, &Free)[&second].start,
+        rig.after(100)
+    );
+}
+
+#[test]
+fn memory_gpus_and_licences_are_planned_as_cores_are() {
+    let memory = |gib: u64| Ask {
+        memory: MemoryAsk::PerNode(Bytes(gib << 30)),
+        ..ask(1, 0)
+    };
+    let gpus = |count: u64| Ask {
+        gpus: Some(GpuAsk::PerNode(count as u32 / 4)),
+        ..ask(1, 0)
+    };
+    let seats = |count: u64| Ask {
+        licences: vec![("ansys".into(), count as u32)],
+        ..ask(1, 0)
+    };
+    for amount in [&memory as &dyn Fn(u64) -> Ask, &gpus, &seats] {
+        let lasting = |count, minutes: u64| Ask {
+            time_limit: Some(Seconds(minutes * 60)),
+            ..amount(count)
+        };
+        let mut rig = Rig::new(1, "[licences]\nansys = 8");
+        rig.start(lasting(4, 60));
+        rig.submit(lasting(8, 60));
+        rig.submit(lasting(4, 61));
+        let short = rig.submit(lasting(4, 60));
+        assert_eq!(rig.pass(), [short]);
+    }
+}
+
+#[test]
+fn a_job_that_waits_for_money_keeps_no_nodes_idle() {
+    let mut rig = Rig::new(1, "");
+    rig.start(ask(4, 60));
+    let broke = rig.submit_with(ask(8, 60), |job| job.owner = owner("u", "broke"));
+    let long = rig.submit(ask(4, 600));
+    assert_eq!(rig.pass(), [long]);
+    assert_eq!(rig.reason(broke), Some(Reason::Wallet));
+}
+
+fn random_ask(random: &mut fastrand::Rng) -> Ask {
+    let mut ask = ask(random.u32(1..=4), random.u64(1..120));
+    match random.u8(0..4) {
+        0 => ask.nodes = Some(random.u32(1..=5)),
+        1 => ask.tasks = Some(random.u32(1..=8)),
+        2 => ask.gpus = Some(GpuAsk::PerNode(random.u32(1..=2))),
+        _ => ask.memory = MemoryAsk::PerNode(Bytes(random.u64(1..=8) << 30)),
+    }
+    ask.exclusive = random.u8(..) < 20;
+    ask.licences
+        .extend((random.u8(..) < 40).then(|| ("ansys".to_owned(), random.u32(1..=3))));
+    ask
+}
+
+/// With priority by age alone and every job running to its limit, a job's place in line never
+/// changes. So whatever is submitted and backfilled later, it starts exactly when first promised.
+#[test]
+fn no_backfill_ever_moves_a_planned_start() {
+    let mut backfilled = 0;
+    for seed in 0..60 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut rig = Rig::new(5, "[licences]\nansys = 3\n[scheduling]\nplan_depth = 1000");
+        let (mut promised, mut to_come) = (BTreeMap::new(), 60);
+        while to_come > 0 || rig.sched.jobs().len() > 0 {
+            let over: Vec<_> = rig
+                .sched
+                .jobs()
+                .filter(|job| job.run.as_ref().is_some_and(|run| run.until() <= rig.now))
+                .map(|job| job.id)
+                .collect();
+            over.into_iter().for_each(|id| rig.end(id, true));
+            let new =
+                (to_come > 0 && random.u8(..) < 100).then(|| rig.submit(random_ask(&mut random)));
+            if let Some(id) = new {
+                to_come -= 1;
+                promised.insert(id, rig.sched.forecast(rig.now, &Free)[&id].start);
+            }
+            for id in rig.pass() {
+                assert_eq!(promised.remove(&id), Some(rig.now), "seed {seed}, job {id}");
+                backfilled += usize::from(promised.keys().any(|&older| older < id));
+            }
+            assert!(
+                promised.values().all(|&start| start > rig.now),
+                "seed {seed}"
+            );
+            rig.wait(1);
+        }
+    }
+    assert!(
+        backfilled > 500,
+        "the workload must exercise backfill, and had {backfilled}"
+    );
+}

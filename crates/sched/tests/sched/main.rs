@@ -1,0 +1,9 @@
+//! The scheduler through its public interface, in virtual time.
+
+mod admission;
+mod arrays;
+mod backfill;
+mod dependencies;
+mod policy;
+mod preemption;
+mod rig;
