@@ -17,6 +17,7 @@
 mod ask;
 mod export;
 pub mod format;
+pub mod live;
 mod manual;
 pub mod options;
 pub mod report;
