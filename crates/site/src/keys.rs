@@ -68,6 +68,7 @@ pub const FILE: Shape = Table(&[
     optional("limits", Table(LIMITS), "Ceilings on what is used at one time"),
     optional("scheduling", Table(SCHEDULING), "How jobs are planned and stopped"),
     optional("charging", Table(CHARGING), "Which runs are paid for"),
+    optional("slurm", Table(SLURM), "How to reach a real Slurm, and how much of it to run"),
 ]);
 
 #[rustfmt::skip]
@@ -167,6 +168,74 @@ const CHARGING: &[Key] = &[
     optional("node_failure", Flag, "Whether a run ended by a node failure pays; by default false"),
     optional("preempted", Flag, "Whether a preempted run pays for its time; by default true"),
     optional("starter_grant", Amount, "SU for the first project of a new centre; by default 1000000"),
+];
+
+const PORT: Shape = count(1, 65_535);
+const SCALE: Shape = count(1, 2 * BILLION);
+
+#[rustfmt::skip]
+const SLURM: &[Key] = &[
+    optional("manage", Choice(&["nothing", "wallets", "everything"]), "What hpcsite may change in Slurm; by default everything"),
+    optional("conf", Text("/etc/slurm/slurm.conf"), "Slurm's main file; by default SLURM_CONF, or Slurm's own default"),
+    optional("billing_scale", SCALE, "Slurm's billing units to 1 SU a minute; by default what makes every weight whole"),
+    optional("poll", Text("15s"), "How often accounting is read; by default 15s"),
+    optional("listen", Text("head:6820"), "Where the centre serves login nodes, over MUNGE; by default nowhere"),
+    optional("munge_socket", Text("/run/munge/munge.socket.2"), "MUNGE's socket; by default MUNGE's own"),
+    optional("clusters", Named(&Table(CLUSTER)), "Other clusters that share the wallets, each under its name"),
+    optional("version", Text("24.11"), "The release to write files for; by default the one installed"),
+    optional("user", Text("slurm"), "The account that slurmctld and slurmdbd run as; by default slurm"),
+    optional("controller", Text("head"), "The host of slurmctld; by default the first management node"),
+    optional("backup_controller", Text("head2"), "The host of a second slurmctld"),
+    optional("accounting_host", Text("head"), "The host of slurmdbd; by default the controller"),
+    optional("ports", Table(PORTS), "Where Slurm's daemons listen"),
+    optional("database", Table(DATABASE), "The MariaDB or MySQL database behind slurmdbd"),
+    optional("folders", Table(FOLDERS), "Where Slurm's daemons write"),
+    optional("cgroups", Flag, "Whether cgroups confine jobs; by default true, except on stand-ins"),
+    optional("pmix", Flag, "Whether srun speaks PMIx by default; by default if the plugin loads on this host"),
+    optional("restart", Texts("/usr/local/sbin/restart-slurm"), "A program, and then its arguments, that restarts Slurm's daemons"),
+    optional("verbatim", Table(VERBATIM), "Slurm's own words, for what this file does not model"),
+];
+
+#[rustfmt::skip]
+const CLUSTER: &[Key] = &[
+    optional("conf", Text("/etc/slurm/other.conf"), "Its slurm.conf, if it has a slurmdbd of its own"),
+    optional("billing_scale", SCALE, "Its billing units to 1 SU a minute"),
+    required("rates", Named(&Text("1 SU/core-min")), "What a run costs in each of its partitions"),
+];
+
+#[rustfmt::skip]
+const PORTS: &[Key] = &[
+    optional("controller", PORT, "slurmctld's; by default 6817"),
+    optional("accounting", PORT, "slurmdbd's; by default 6819"),
+    optional("node", PORT, "slurmd's, by default 6818; stand-ins count up from it, by default from 16818"),
+];
+
+#[rustfmt::skip]
+const DATABASE: &[Key] = &[
+    optional("host", Text("localhost"), "Its host; by default localhost"),
+    optional("port", PORT, "Its port; by default 3306"),
+    optional("name", Text("slurm_acct_db"), "Its name; by default slurm_acct_db"),
+    optional("user", Text("slurm"), "The user that slurmdbd signs in as; by default slurm"),
+    optional("password_file", Text("/etc/slurm/database.password"), "A file of mode 0600 that holds the password"),
+];
+
+#[rustfmt::skip]
+const FOLDERS: &[Key] = &[
+    optional("state", Text("/var/spool/slurmctld"), "The controller's saved state; by default /var/spool/slurmctld"),
+    optional("spool", Text("/var/spool/slurmd"), "Each node's spool; by default /var/spool/slurmd"),
+    optional("log", Text("/var/log/slurm"), "Logs; by default /var/log/slurm"),
+    optional("run", Text("/run"), "Pid files; by default /run"),
+];
+
+#[rustfmt::skip]
+const VERBATIM: &[Key] = &[
+    optional("slurm", Texts("MaxJobCount=50000"), "Lines of slurm.conf"),
+    optional("slurmdbd", Texts("PurgeStepAfter=12months"), "Lines of slurmdbd.conf"),
+    optional("gres", Texts("AutoDetect=nvml"), "Lines of gres.conf"),
+    optional("cgroup", Texts("ConstrainSwapSpace=yes"), "Lines of cgroup.conf"),
+    optional("topology", Texts("SwitchName=leaf1 Nodes=node[01-16]"), "Lines of topology.conf"),
+    optional("partitions", Named(&Texts("MaxNodes=4")), "Settings for a partition's line, under its name"),
+    optional("nodes", Named(&Texts("Weight=10")), "Settings for a type of node, under its name"),
 ];
 
 impl Shape {

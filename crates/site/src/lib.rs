@@ -17,6 +17,7 @@ mod names;
 mod rate;
 mod schema;
 mod seconds;
+mod slurm;
 mod su;
 pub mod suggest;
 pub mod text;
@@ -32,6 +33,10 @@ pub use names::{ClusterName, NodeName, PartitionName, ProjectName, ReservationNa
 pub use rate::{Combine, Period, Rate, Term, Unit};
 pub use schema::schema;
 pub use seconds::Seconds;
+pub use slurm::{
+    Database, Folders, Manage, OtherCluster, Ports, SlurmFile, SlurmSettings, SlurmVersion,
+    Verbatim,
+};
 pub use su::Su;
 pub use time::Time;
 

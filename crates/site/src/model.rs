@@ -4,7 +4,8 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Bytes, ClusterName, NodeName, PartitionName, ProjectName, Rate, Seconds, Su, UserName,
+    Bytes, ClusterName, NodeName, PartitionName, ProjectName, Rate, Seconds, SlurmSettings, Su,
+    UserName,
 };
 
 /// A centre's hardware and policy.
@@ -28,6 +29,7 @@ pub struct Site {
     pub limits: Limits,
     pub scheduling: Scheduling,
     pub charging: Charging,
+    pub slurm: SlurmSettings,
 }
 
 /// A position in [`Site::nodes`]. It does not survive a reload; names do.

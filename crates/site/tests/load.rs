@@ -140,6 +140,43 @@ fn settings_without_effect_are_named() {
 }
 
 #[test]
+fn rates_are_found_by_cluster() {
+    let site = Site::parse(EVERY_KEY).unwrap();
+    let rate = |cluster, partition| site.rate_of(cluster, partition).map(Rate::to_string);
+    assert_eq!(rate("LAB", "urgent").unwrap(), "2 SU/core-min");
+    assert_eq!(rate("name", "NAME").unwrap(), "3 SU/node-min");
+    assert_eq!(
+        (rate("name", "urgent"), rate("far", "urgent")),
+        (None, None)
+    );
+}
+
+#[test]
+fn nothing_unsafe_reaches_slurms_files() {
+    for (line, expected) in [
+        (
+            "verbatim.slurmdbd = 'storagePass=sesame'",
+            "a password does not belong",
+        ),
+        ("verbatim.slurm = 'MaxJobCount=1 \\'", "ends in a backslash"),
+        (
+            "verbatim.partitions.gpus = 'MaxNodes=1'",
+            "did you mean \"gpu\"",
+        ),
+        ("controller = 'head Port=1'", "not a valid host name"),
+        ("folders.log = 'logs'", "start it with /"),
+        ("ports.node = 6800", "need ports 6800 to 6872"),
+        ("clusters.TARA.rates = {}", "own cluster"),
+    ] {
+        let found = errors(&format!("{}\n[slurm]\n{line}\n", tara()));
+        assert!(
+            matches!(&found[..], [one] if one.contains(expected)),
+            "{line}: {found:#?}"
+        );
+    }
+}
+
+#[test]
 fn a_described_host_loads() {
     let gpu = Gpu {
         model: "RTX 4090".into(),

@@ -3,6 +3,7 @@
 mod nodes;
 mod partitions;
 mod policy;
+mod slurm;
 mod value;
 
 use std::collections::HashSet;
@@ -172,15 +173,6 @@ fn build(root: &Value) -> Option<Site> {
         _ => EngineKind::Embedded,
     };
     let stand_ins = site.flag("stand_ins").unwrap_or(false);
-    if let Some(value) = site
-        .get("stand_ins")
-        .filter(|_| stand_ins && engine == EngineKind::Slurm)
-    {
-        value.warn(
-            "stand_ins has no effect under Slurm",
-            "remove it, or use the embedded engine",
-        );
-    }
     let hardware = nodes::read(&file);
     let partitions = partitions::read(&file, &hardware);
     if let Some(value) = file.get("site")
@@ -194,6 +186,8 @@ fn build(root: &Value) -> Option<Site> {
         );
     }
     let timezone = site.get("timezone").and_then(|value| value.read(timezone));
+    let name = site.parse("name");
+    let slurm = slurm::read(&file, name.as_ref(), stand_ins, &hardware, &partitions);
     Some(Site {
         timezone: timezone.unwrap_or_else(TimeZone::system),
         engine,
@@ -209,7 +203,8 @@ fn build(root: &Value) -> Option<Site> {
         scheduling: policy::scheduling(&file.table("scheduling")),
         charging: policy::charging(&file.table("charging")),
         // Last, so that a bad name hides no other error.
-        name: site.parse("name")?,
+        slurm: slurm?,
+        name: name?,
     })
 }
 

@@ -75,19 +75,7 @@ impl<'a> Table<'a> {
 
     /// The strings of a list, each with its own place.
     pub fn items(&self, key: &str) -> Vec<Value<'a>> {
-        let Some(value) = self.get(key) else {
-            return Vec::new();
-        };
-        match value.toml.get_ref().as_array() {
-            Some(items) => items
-                .iter()
-                .map(|toml| Value {
-                    toml,
-                    ..value.clone()
-                })
-                .collect(),
-            None => vec![value.clone()],
-        }
+        self.get(key).map(Value::items).unwrap_or_default()
     }
 
     pub fn parse_each<T: FromStr<Err = ParseError>>(&self, key: &str) -> Vec<T> {
@@ -215,6 +203,26 @@ impl<'a> Value<'a> {
             shape,
         });
         children.collect()
+    }
+
+    /// The items of a list, or this value if it stands alone.
+    pub fn items(&self) -> Vec<Self> {
+        match self.toml.get_ref().as_array() {
+            Some(items) => items
+                .iter()
+                .map(|toml| Self {
+                    toml,
+                    ..self.clone()
+                })
+                .collect(),
+            None => vec![self.clone()],
+        }
+    }
+
+    /// The keys of a table that is read, and has its faults reported, elsewhere.
+    pub fn keys(&self) -> Vec<&'a str> {
+        let entries = self.toml.get_ref().as_table().into_iter().flatten();
+        entries.map(|(key, _)| key.get_ref().as_ref()).collect()
     }
 
     /// The entries of a table whose keys the site chooses.
