@@ -62,9 +62,9 @@ pub fn main(mut global: Global, args: SbatchArgs) -> Outcome {
         if test_only {
             return super::quote::show(&global, &submitted.quote);
         }
-        announce(&submitted);
         let job = JobRef::from(submitted.id);
         cancel_on_interrupt(&home, job)?;
+        announce(&submitted);
         match tasks {
             None => follow(&home, job, &mut tails)?,
             Some(tasks) if tasks.len() <= MOST_TASKS_SHOWN => {

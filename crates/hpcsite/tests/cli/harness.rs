@@ -158,6 +158,14 @@ impl Centre {
             .to_owned()
     }
 
+    /// Kills the daemon as a crash would, and waits for it to be gone.
+    pub fn kill_daemon(&self) {
+        let pid = self.json(&["status"])["pid"].as_u64().unwrap();
+        signal(pid as u32, nix::sys::signal::Signal::SIGKILL);
+        let home = centre::Home::at(&self.home()).unwrap();
+        eventually("the daemon is dead", || !home.is_held().unwrap());
+    }
+
     /// Waits until a job is in `state`, as Slurm spells it.
     #[track_caller]
     pub fn await_state(&self, job: &str, state: &str) {
@@ -191,4 +199,13 @@ pub fn eventually(what: &str, mut is_true: impl FnMut() -> bool) {
         assert!(Instant::now() < deadline, "never came true: {what}");
         std::thread::sleep(Duration::from_millis(25));
     }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
+
+pub fn signal(pid: u32, signal: nix::sys::signal::Signal) {
+    nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid as i32), signal).unwrap();
 }

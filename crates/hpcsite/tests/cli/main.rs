@@ -1,6 +1,11 @@
 //! The binary, used as people use it: real daemons, real jobs and real files.
 
+mod accounts;
+mod crash;
+mod daemon;
 mod harness;
+mod main_job;
 mod sbatch;
 mod slurm_reports;
 mod steps;
+mod wallets;

@@ -3,10 +3,9 @@
 use std::io::Write;
 use std::process::{Child, Stdio};
 
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use nix::sys::signal::Signal;
 
-use crate::harness::{Centre, Ran, eventually, me};
+use crate::harness::{Centre, Ran, assert_has, eventually, me, signal};
 
 fn words(line: &str) -> Vec<&str> {
     line.split(' ').collect()
@@ -50,15 +49,6 @@ fn with_input(centre: &Centre, args: &[&str], input: &str) -> Ran {
 fn await_line(centre: &Centre, file: &str) -> String {
     eventually(file, || centre.read(file).ends_with('\n'));
     centre.read(file).trim().to_owned()
-}
-
-fn signal(pid: u32, signal: Signal) {
-    kill(Pid::from_raw(pid as i32), signal).unwrap();
-}
-
-#[track_caller]
-fn assert_has(text: &str, part: &str) {
-    assert!(text.contains(part), "{part:?} is not in {text:?}");
 }
 
 #[test]
