@@ -14,6 +14,7 @@
 //! # Ok::<(), hpcsite_slurm::options::OptionError>(())
 //! ```
 
+pub mod accounting;
 mod ask;
 mod export;
 pub mod format;
