@@ -1,0 +1,71 @@
+//! Getting the real components, from Debian 12 and PyPI.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::OnceLock;
+
+use anyhow::Result;
+
+use crate::shell::tool;
+use crate::workspace;
+
+/// Installs those of `packages` that are missing, and starts no service.
+pub fn debian(packages: &[&str]) -> Result<()> {
+    let missing: Vec<_> = packages.iter().filter(|name| !has(name)).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    // A package's scripts start its service through these two, unless they do nothing.
+    let stubs = tempfile::tempdir()?;
+    for name in ["invoke-rc.d", "deb-systemd-invoke"] {
+        let stub = stubs.path().join(name);
+        fs::write(&stub, "#!/bin/sh\n")?;
+        fs::set_permissions(stub, fs::Permissions::from_mode(0o755))?;
+    }
+    let stubs = stubs.path().display();
+    let path = format!("DPkg::Path={stubs}:/usr/sbin:/usr/bin:/sbin:/bin");
+    let install = ["install", "--no-install-recommends", "-o", &path];
+    tool(apt()?.args(install).args(missing))
+}
+
+/// `apt-get`, with its lists fresh.
+pub fn apt() -> Result<Command> {
+    static UPDATED: OnceLock<()> = OnceLock::new();
+    let apt = || {
+        let mut command = Command::new("apt-get");
+        command.env("DEBIAN_FRONTEND", "noninteractive");
+        command.args(["-qq", "--yes", "-o", "DPkg::Lock::Timeout=300"]);
+        command.stdout(Stdio::null());
+        command
+    };
+    if UPDATED.set(()).is_ok() {
+        tool(apt().arg("update"))?;
+    }
+    Ok(apt())
+}
+
+fn has(package: &str) -> bool {
+    Command::new("dpkg-query")
+        .args(["--show", "--showformat=${db:Status-Status}", package])
+        .output()
+        .is_ok_and(|output| output.stdout == b"installed")
+}
+
+/// The `bin` folder of a virtual environment that holds `requirements.txt`.
+pub fn python() -> Result<PathBuf> {
+    let venv = workspace::cache().join("venv");
+    let requirements = workspace::file("requirements.txt");
+    let installed = venv.join("requirements.txt");
+    if fs::read(&installed).ok() != Some(fs::read(&requirements)?) {
+        debian(&["python3-venv"])?;
+        let create = ["-m", "venv", "--clear"];
+        tool(Command::new("/usr/bin/python3").args(create).arg(&venv))?;
+        let install = ["install", "--quiet", "--no-compile", "--requirement"];
+        let mut pip = Command::new(venv.join("bin/pip"));
+        tool(pip.args(install).arg(&requirements))?;
+        fs::copy(requirements, installed)?;
+    }
+    Ok(venv.join("bin"))
+}

@@ -1,0 +1,15 @@
+//! Linters for what is not Rust.
+
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::shell::tool;
+use crate::{install, workspace};
+
+pub fn run() -> Result<()> {
+    install::debian(&["shellcheck"])?;
+    let python = install::python()?;
+    let mut script = Command::new(workspace::file("lint.sh"));
+    tool(script.arg(python).current_dir(workspace::root()))
+}
