@@ -64,7 +64,12 @@ pub fn main(args: Vec<OsString>) -> Outcome {
     if !options.has("wait") {
         return Ok(ExitCode::SUCCESS);
     }
-    Ok(client.wait(id.into(), Until::Ended)?.exit_status().into())
+    let job = client.wait(id.into(), Until::Ended)?;
+    // Unlike srun, sbatch does not say which signal ended the job.
+    match &job.run {
+        Some(run) if run.exit.signal != 0 => Ok(ExitCode::FAILURE),
+        _ => Ok(job.exit_status().into()),
+    }
 }
 
 /// Slurm exits with 255 for a bad option, and with 1 for a bad script.

@@ -48,6 +48,8 @@ fn wait_exits_as_the_job_did() {
         "exit 3",
     ]);
     assert_eq!((ran.status, ran.stdout.as_str()), (3, "1;test\n"));
+    let killed = centre.run(&["sbatch", "-W", "--wrap", "kill -9 $$"]);
+    assert_eq!(killed.status, 1);
 }
 
 #[test]

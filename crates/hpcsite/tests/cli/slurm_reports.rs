@@ -218,3 +218,11 @@ fn sbalance_writes_tables_csv_and_json() {
     );
     assert_eq!(centre.json(&["sbalance", "--detail"])[1]["user"], me());
 }
+
+#[test]
+fn narrow_columns_are_as_slurm_prints_them() {
+    let centre = Centre::start();
+    let nodes = centre.ok(&["sinfo", "-N"]);
+    assert!(nodes.starts_with("NODELIST   NODES PARTITION"), "{nodes}");
+    assert_eq!(centre.ok(&["sacct", "-o", "JobID%4"]), "JobI \n---- \n");
+}

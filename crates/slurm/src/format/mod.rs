@@ -15,6 +15,7 @@ pub use self::cell::{Cell, Style, Tres};
 const WIDEST: usize = 10_000;
 /// The width `#`, until the rows are known.
 const FITTED: usize = usize::MAX;
+const NARROWEST_FITTED: usize = 9;
 
 /// Something that can be shown about a row of type `R`.
 pub struct Field<R> {
@@ -246,7 +247,7 @@ impl<'f, R> Layout<'f, R> {
             let widths = rows
                 .iter()
                 .map(|row| (column.field.cell)(row).text(style).chars().count());
-            column.width = widths.fold(column.field.header.len(), usize::max);
+            column.width = widths.fold(column.field.header.len().max(NARROWEST_FITTED), usize::max);
         }
         let mut buffers = (String::new(), String::new());
         let mut line = |cell: &dyn Fn(&Column<R>) -> Cell<'r>| {
@@ -254,7 +255,11 @@ impl<'f, R> Layout<'f, R> {
             out.write_all(buffers.0.as_bytes())
         };
         if header {
-            line(&|column| column.field.header.into())?;
+            // Unlike a value, a header that is too long is cut without a mark.
+            line(&|column| match column.field.header.get(..column.width) {
+                Some(cut) if self.frame == Frame::Ruled && column.width > 0 => cut.into(),
+                _ => column.field.header.into(),
+            })?;
         }
         if header && self.frame == Frame::Ruled {
             line(&|column| "-".repeat(column.width).into())?;
