@@ -24,7 +24,7 @@ impl<'a> Centre<'a> {
         centre.write_site(site)?;
         centre.up()?;
         centre.shell.ok("hpcsite link ../bin")?;
-        let add = "hpcsite project add p1 --member root --grant 1000000000";
+        let add = "hpcsite project add p1 --member root --grant 100000000000";
         centre.shell.ok(add)?;
         let cancel = "hpcsite down --cancel-jobs";
         let home = centre.shell.exports(&["HPCSITE_HOME"]);

@@ -1,5 +1,6 @@
 //! `cargo xtask`: hpcsite against real components, and beside its peers.
 
+mod bench;
 mod centre;
 mod install;
 mod lab;
@@ -35,6 +36,7 @@ fn dispatch(args: &[&str]) -> Result<()> {
         ["lab", "up", "slurm"] => as_root().and_then(|()| lab::up()),
         ["lab", "down"] => lab::down(),
         ["lab", parts @ ..] => as_root().and_then(|()| lab::run(parts)),
+        ["bench", parts @ ..] => as_root().and_then(|()| bench::run(parts)),
         ["lint"] => lint::run(),
         _ => bail!(usage()),
     }
@@ -54,7 +56,9 @@ fn usage() -> String {
         "cargo xtask lab [PART…]    test against real components\n{}\
          cargo xtask lab up slurm   leave a private Slurm running\n\
          cargo xtask lab down       stop whatever the lab left running\n\
+         cargo xtask bench [PART…]  measure hpcsite beside its peers\n{}\
          cargo xtask lint           check the Python and shell scripts",
         part::list(lab::PARTS),
+        part::list(bench::PARTS),
     )
 }

@@ -97,10 +97,10 @@ impl Scratch {
             .for_each(|(_, process)| process.stop());
     }
 
-    /// The names and pids of the daemons that still run.
-    pub fn pids(&self) -> Vec<(String, i32)> {
+    /// The daemons that still run.
+    pub fn pids(&self) -> Vec<i32> {
         let daemons = self.daemons().into_iter();
-        daemons.map(|(name, process)| (name, process.pid)).collect()
+        daemons.map(|(_, process)| process.pid).collect()
     }
 
     /// The end of each log, to go with a failure.

@@ -91,7 +91,7 @@ impl<'a> Slurm<'a> {
         eventually(|| self.shell.ok("scontrol ping | grep UP"))?;
         self.scratch.before_stopping(&self.fill(
             "SLURM_CONF={root}/etc/slurm.conf bash -c \
-             'squeue -ho %A | xargs -r scancel; while squeue -h | grep -q .; do sleep 0.2; done'",
+             'while squeue -h -t R,CG | grep -q .; do scancel -t RUNNING; sleep 0.2; done'",
         ))?;
         for node in self.shell.ok("sinfo -hN -o %N | sort -u")?.lines() {
             self.daemon(&format!("slurmd-{node}"), &format!("slurmd -D -N {node}"))?;
@@ -102,6 +102,16 @@ impl<'a> Slurm<'a> {
     pub fn start_slurmdbd(&self) -> Result<()> {
         self.daemon("slurmdbd", "slurmdbd -D")?;
         eventually(|| self.shell.ok("sacctmgr -n list cluster")).map(drop)
+    }
+
+    /// Adds an account, and makes it root's default.
+    pub fn add_account(&self, name: &str) -> Result<()> {
+        self.shell.ok(&format!(
+            "sacctmgr -i add account {name} && sacctmgr -i add user root account={name} && \
+             sacctmgr -i modify user root set defaultaccount={name}"
+        ))?;
+        let known = format!("sshare -nP -A {name} -U -o Account");
+        self.shell.awaits(&known, name)
     }
 
     fn start_munge(&self) -> Result<()> {

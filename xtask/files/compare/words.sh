@@ -6,9 +6,9 @@ normalise() {
     sed -E -e "s|$PWD|WORK|g" -e 's/[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:]{8}/DATE/g' -e 's/ +$//'
 }
 
-# Waits for at most a minute until a command succeeds.
+# Waits for at most 30 seconds until a command succeeds.
 await() {
-    local deadline=$((SECONDS + 60))
+    local deadline=$((SECONDS + 30))
     until eval "$1" > /dev/null; do
         ((SECONDS < deadline)) || exit 124
         sleep 0.1

@@ -12,6 +12,8 @@ use crate::slurm::Slurm;
 use crate::workspace;
 
 const LINES: &str = include_str!("../../files/compare/lines.txt");
+/// How a line ends that waited in vain. That is a failure even if both sides did.
+const GAVE_UP: &str = "exit 124\n";
 
 pub fn run(binary: &Path) -> Result<()> {
     let (theirs, ours) = (Scratch::new()?, Scratch::new()?);
@@ -22,35 +24,36 @@ pub fn run(binary: &Path) -> Result<()> {
     let lines: Vec<_> = lines
         .filter(|line| !line.is_empty() && !line.starts_with('#'))
         .collect();
-    let mut differences = String::new();
+    let mut surprises = String::new();
+    let mut known = 0;
     for line in &lines {
+        let must_differ = line.strip_prefix("!= ");
+        known += usize::from(must_differ.is_some());
+        let typed = must_differ.unwrap_or(line);
         let (theirs, ours) = (
-            transcript(&slurm.shell, line)?,
-            transcript(&centre.shell, line)?,
+            transcript(&slurm.shell, typed)?,
+            transcript(&centre.shell, typed)?,
         );
-        if theirs != ours {
+        if (theirs != ours) != must_differ.is_some() || ours.ends_with(GAVE_UP) {
             writeln!(
-                differences,
+                surprises,
                 "\n$ {line}\n--- Slurm\n{theirs}--- hpcsite\n{ours}"
             )?;
         }
     }
-    ensure!(differences.is_empty(), "the two differ{differences}");
+    ensure!(surprises.is_empty(), "not as expected:{surprises}");
     println!(
-        "  ok  {} command lines print the same and exit alike",
-        lines.len()
+        "  ok  {} lines print the same and exit alike",
+        lines.len() - known
     );
+    println!("  ok  {known} lines differ as the manual says");
     Ok(())
 }
 
 /// Slurm on the machine of [`SMALL_SITE`], with root in account `p1`.
 pub fn start_slurm(scratch: &Scratch) -> Result<Slurm<'_>> {
     let slurm = Slurm::with_policy(scratch, include_str!("../../files/slurm/small.conf"))?;
-    slurm.shell.ok(
-        "sacctmgr -i add account p1 && sacctmgr -i add user root account=p1 && \
-         sacctmgr -i modify user root set defaultaccount=p1",
-    )?;
-    slurm.shell.awaits("sshare -nP -A p1 -U -o Account", "p1")?;
+    slurm.add_account("p1")?;
     Ok(slurm)
 }
 
@@ -59,6 +62,5 @@ fn transcript(shell: &Shell, line: &str) -> Result<String> {
     let shell = shell.with("FILES", workspace::file("compare"));
     let Ran { status, stdout, .. } =
         shell.run(&format!(". \"$FILES/words.sh\"; {{ {line}\n}} | normalise"))?;
-    ensure!(status != 124, "`{line}` never ended");
     Ok(format!("{stdout}exit {status}\n"))
 }

@@ -1,0 +1,123 @@
+//! hpcsite and its peers, measured in one run.
+
+mod figure;
+mod jobs;
+mod queue;
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::part::{self, Part};
+use crate::scratch::Scratch;
+use crate::slurm::{PACKAGES as SLURM, Slurm};
+use crate::workspace;
+use figure::Figure;
+
+/// It is given the `hpcsite` binary.
+type Benchmark = fn(&Path) -> Result<Vec<Figure>>;
+
+pub const PARTS: &[Part<Benchmark>] = &[
+    Part {
+        name: "idle",
+        about: "time to start a job, and memory, on an idle machine",
+        packages: SLURM,
+        run: jobs::idle,
+    },
+    Part {
+        name: "rate",
+        about: "empty jobs a second",
+        packages: SLURM,
+        run: jobs::rate,
+    },
+    Part {
+        name: "queue",
+        about: "100,000 pending jobs on 10,000 nodes",
+        packages: SLURM,
+        run: queue::run,
+    },
+];
+
+/// Prints a Markdown table. A missed target is shown, but only a wrong answer is a failure.
+pub fn run(names: &[&str]) -> Result<()> {
+    let parts = part::choose(PARTS, names)?;
+    let binary = workspace::build(&["build", "--release"], "hpcsite")?;
+    let mut figures = Vec::new();
+    for Part {
+        name, about, run, ..
+    } in parts
+    {
+        eprintln!("{name}: {about}");
+        let measured = run(&binary).context(*name)?;
+        measured.iter().for_each(|figure| eprintln!("  {figure}"));
+        figures.extend(measured);
+    }
+    println!("\n{}\n\n{}", machine()?, figure::HEADING);
+    figures.iter().for_each(|figure| println!("{figure}"));
+    Ok(())
+}
+
+fn machine() -> Result<String> {
+    let cpus = fs::read_to_string("/proc/cpuinfo")?;
+    let model = cpus.lines().find(|line| line.starts_with("model name"));
+    let model = model.and_then(|line| line.split_once(": ")).unzip().1;
+    Ok(format!(
+        "{} cores of {}, Linux {}.",
+        std::thread::available_parallelism()?,
+        model.unwrap_or(std::env::consts::ARCH),
+        fs::read_to_string("/proc/sys/kernel/osrelease")?.trim(),
+    ))
+}
+
+/// Slurm on one node of 40 cores, tuned for throughput, with root in account `p1`.
+fn tuned_slurm(scratch: &Scratch) -> Result<Slurm<'_>> {
+    let slurm = Slurm::with_policy(scratch, include_str!("../../files/bench/tuned.conf"))?;
+    slurm.add_account("p1")?;
+    Ok(slurm)
+}
+
+/// How long a command takes to succeed, with its output thrown away.
+fn time(command: &mut Command) -> Result<Duration> {
+    let began = Instant::now();
+    let status = command.stdout(Stdio::null()).status()?;
+    ensure!(status.success(), "{command:?} ended with {status}");
+    Ok(began.elapsed())
+}
+
+fn median(samples: usize, sample: impl FnMut() -> Result<Duration>) -> Result<Duration> {
+    let samples = std::iter::repeat_with(sample).take(samples);
+    let mut samples = samples.collect::<Result<Vec<_>>>()?;
+    samples.sort();
+    Ok(samples[samples.len() / 2])
+}
+
+/// Shares `0..count` among threads.
+fn in_parallel(
+    threads: usize,
+    count: usize,
+    work: impl Fn(&mut dyn Iterator<Item = usize>) -> Result<()> + Sync,
+) -> Result<()> {
+    std::thread::scope(|scope| {
+        let work = &work;
+        let spawn = |first| scope.spawn(move || work(&mut (first..count).step_by(threads)));
+        let threads: Vec<_> = (0..threads).map(spawn).collect();
+        threads.into_iter().try_for_each(|thread| {
+            thread
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    })
+}
+
+/// A process's proportional set size in bytes: a page that several share is divided among them.
+fn pss(pid: i32) -> Result<u64> {
+    let rollup = fs::read_to_string(format!("/proc/{pid}/smaps_rollup"))?;
+    let kib = rollup.lines().find_map(|line| line.strip_prefix("Pss:"));
+    let kib = kib
+        .context("no Pss in smaps_rollup")?
+        .trim_end_matches("kB");
+    Ok(kib.trim().parse::<u64>()? << 10)
+}
