@@ -16,6 +16,7 @@
 
 pub mod accounting;
 mod ask;
+pub mod config;
 mod export;
 pub mod format;
 pub mod live;

@@ -14,6 +14,7 @@ mod reload;
 mod run;
 mod sbatch_args;
 mod serve;
+mod slurm;
 mod status;
 mod up;
 mod wallet;
@@ -91,6 +92,9 @@ enum Command {
     Reload,
     /// Run the centre in the foreground
     Serve(serve::Args),
+    /// Configure a real Slurm from the site file
+    #[command(subcommand)]
+    Slurm(slurm::Command),
     /// Put Slurm's commands into a folder under their own names
     Link(link::Args),
     /// Print a shell's completions
@@ -153,6 +157,7 @@ fn dispatch(Cli { global, command }: Cli) -> Outcome {
         Command::Status => status::main(&global),
         Command::Reload => reload::main(&global),
         Command::Serve(args) => serve::main(&global, args),
+        Command::Slurm(command) => slurm::main(&global, command),
         Command::Link(args) => link::main(&global, args),
         Command::Completions(args) => manual::completions(args),
         Command::Man(args) => manual::man(args),
