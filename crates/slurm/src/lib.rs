@@ -16,6 +16,7 @@
 
 pub mod accounting;
 mod ask;
+pub mod bill;
 pub mod config;
 mod export;
 pub mod format;

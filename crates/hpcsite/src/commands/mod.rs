@@ -1,5 +1,6 @@
 //! hpcsite's own commands, one file each.
 
+mod bill;
 mod check;
 mod doctor;
 mod down;
@@ -76,6 +77,8 @@ enum Command {
     /// Grant, refund, transfer, quote and audit service units
     #[command(subcommand)]
     Wallet(wallet::Command),
+    /// Price saved sacct output, with no centre
+    Bill(bill::Args),
     /// Write a site file for this host, or an example
     Init(init::Args),
     /// Report every error in the site file
@@ -149,6 +152,7 @@ fn dispatch(Cli { global, command }: Cli) -> Outcome {
         Command::Job(command) => job::main(&global, command),
         Command::Project(command) => project::main(&global, command),
         Command::Wallet(command) => wallet::main(global, command),
+        Command::Bill(args) => bill::main(&global, args),
         Command::Init(args) => init::main(&global, args),
         Command::Check(args) => check::main(&global, args),
         Command::Doctor => doctor::main(&global),
