@@ -167,8 +167,9 @@ impl Audit {
         );
         self.differences.extend(
             self.runs
-                .into_keys()
-                .map(|(run, project)| Difference::Orphan { project, run }),
+                .into_iter()
+                .filter(|(_, (charged, refunded))| charged != refunded)
+                .map(|((run, project), _)| Difference::Orphan { project, run }),
         );
         self.differences
     }

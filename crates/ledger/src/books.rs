@@ -15,6 +15,20 @@ pub struct Note {
     pub at: Time,
 }
 
+/// What has been paid for one run.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Paid<'a> {
+    /// What each account gave for it, or was given back by a correction, in order.
+    pub from: &'a [(Account, Su)],
+    pub refunded: Su,
+}
+
+impl Paid<'_> {
+    fn outstanding(self) -> Su {
+        self.from.iter().map(|&(_, part)| part).sum::<Su>() - self.refunded
+    }
+}
+
 /// What has happened since the caller last asked, for it to store.
 #[derive(Debug, Default)]
 pub struct Changes {
@@ -171,7 +185,9 @@ impl Ledger {
             posting(project, Account::Site, -amount),
             self.new_grant(project, amount, period),
         ];
+        let now = note.at;
         self.post(EntryKind::Grant, None, postings, note);
+        self.tidy(project, now);
         Ok(())
     }
 
@@ -212,11 +228,7 @@ impl Ledger {
         }
         self.wallet(to)?;
         self.check_grant(to, amount, Period::ALWAYS, note.at)?;
-        let current = self
-            .wallet(from)?
-            .grants
-            .iter()
-            .filter(|grant| grant.period.contains(note.at));
+        let current = self.wallet(from)?.current(note.at);
         let mut postings = Vec::new();
         for ((id, period), part) in take(from, amount, current)? {
             postings.push(posting(from, Account::Grant(id), -part));
@@ -229,34 +241,27 @@ impl Ledger {
                 },
             ));
         }
+        let now = note.at;
         self.post(EntryKind::Transfer, None, postings, note);
+        self.tidy(to, now);
         Ok(())
     }
 
-    /// Sets a run's worst case aside.
-    pub fn hold(
-        &mut self,
-        project: &ProjectName,
-        amount: Su,
-        now: Time,
-    ) -> Result<Hold, MoneyError> {
-        let wallet = self.wallet(project)?;
-        let mut hold = Hold {
+    /// Sets a run's worst case aside, or as much of it as there is. The embedded engine asks
+    /// first whether the wallet covers it; Slurm has started the run already.
+    pub fn hold(&mut self, project: &ProjectName, amount: Su, now: Time) -> Hold {
+        let wallet = self.wallet_mut(project);
+        let free = wallet
+            .current(now)
+            .filter(|_| !wallet.unlimited)
+            .map(|grant| (grant.id, grant.free()));
+        let hold = Hold {
             amount,
-            grants: Vec::new(),
+            grants: draw(amount, free).0,
+            unlimited: wallet.unlimited,
         };
-        if !wallet.unlimited && amount > Su::ZERO {
-            let current = wallet
-                .grants
-                .iter()
-                .filter(|grant| grant.period.contains(now));
-            hold.grants = take(project, amount, current)?
-                .into_iter()
-                .map(|((id, _), part)| (id, part))
-                .collect();
-        }
-        self.wallet_mut(project).pin(&hold);
-        Ok(hold)
+        wallet.pin(&hold);
+        hold
     }
 
     /// Makes a hold larger or smaller, because its run's time limit has changed.
@@ -271,116 +276,87 @@ impl Ledger {
             .0
             .into_iter()
             .collect();
-        // A run that began on an unlimited wallet stays on the site's account.
-        if amount > hold.amount
-            && (!hold.grants.is_empty()
-                || hold.amount == Su::ZERO && !self.wallet(project)?.unlimited)
-        {
-            let current = self
-                .wallet(project)?
-                .grants
-                .iter()
-                .filter(|grant| grant.period.contains(now));
-            for ((id, _), part) in take(project, amount - hold.amount, current)? {
+        if amount > hold.amount && !hold.unlimited {
+            for ((id, _), part) in take(
+                project,
+                amount - hold.amount,
+                self.wallet(project)?.current(now),
+            )? {
                 *grants.entry(id).or_default() += part;
             }
         }
         let wallet = self.wallet_mut(project);
         wallet.unpin(hold);
-        *hold = Hold {
-            amount,
-            grants: grants.into_iter().collect(),
-        };
+        (hold.amount, hold.grants) = (amount, grants.into_iter().collect());
         wallet.pin(hold);
         Ok(())
     }
 
-    /// Charges a run and frees the rest of its hold. The charge never exceeds the hold.
-    pub fn settle(
-        &mut self,
-        project: &ProjectName,
-        run: RunId,
-        hold: Hold,
-        charge: Su,
-        now: Time,
-    ) -> Su {
-        let charge = charge.min(hold.amount);
-        let wallet = self.wallet_mut(project);
-        wallet.unpin(&hold);
-        // Another run may have freed a grant that expires sooner than those that this one held.
-        let spendable = wallet
-            .grants
-            .iter()
-            .filter(|_| !hold.grants.is_empty())
-            .map(|grant| {
-                let own = hold
-                    .grants
-                    .iter()
-                    .find(|(id, _)| *id == grant.id)
-                    .map_or(Su::ZERO, |&(_, own)| own);
-                (
-                    Account::Grant(grant.id),
-                    if grant.period.contains(now) {
-                        grant.free()
-                    } else {
-                        own
-                    },
-                )
-            });
-        let (parts, _) = draw(charge, spendable.chain([(Account::Site, charge)]));
-        if !parts.is_empty() {
-            let mut postings: Vec<_> = parts
-                .into_iter()
-                .map(|(account, part)| posting(project, account, -part))
-                .collect();
-            postings.push(posting(project, Account::Spent, charge));
-            self.post(EntryKind::Charge, Some(run), postings, Note::automatic(now));
-        }
-        self.expire_wallet(project, now);
-        charge
+    /// Charges a run and frees the rest of its hold.
+    pub fn settle(&mut self, project: &ProjectName, run: RunId, hold: Hold, charge: Su, now: Time) {
+        self.wallet_mut(project).unpin(&hold);
+        let postings = self.spend(project, &hold, charge, Account::Spent, now);
+        self.post(EntryKind::Charge, Some(run), postings, Note::automatic(now));
+        self.tidy(project, now);
     }
 
-    /// Gives back part of a charge. `paid` is what each account gave for the run, in order, and
-    /// `refunded` how much of that has gone back already. The last SU spent return first, to the
-    /// grant they came from, or to a new one if that has expired.
+    /// Charges more, or with a negative amount less, than was charged before.
+    pub fn correct(
+        &mut self,
+        project: &ProjectName,
+        run: Option<(RunId, Paid)>,
+        amount: Su,
+        note: Note,
+    ) {
+        let now = note.at;
+        let postings = match amount < Su::ZERO {
+            true => self.give_back(
+                project,
+                run.map(|(_, paid)| paid).unwrap_or_default(),
+                -amount,
+                now,
+            ),
+            false => self.spend(project, &self.no_hold(project), amount, Account::Spent, now),
+        };
+        self.post(
+            EntryKind::Correction,
+            run.map(|(run, _)| run),
+            postings,
+            note,
+        );
+        self.tidy(project, now);
+    }
+
+    /// Takes SU away even if they have been spent, as when a budget is lowered in Slurm.
+    pub fn withdraw(&mut self, project: &ProjectName, amount: Su, note: Note) {
+        let postings = self.spend(project, &Hold::default(), amount, Account::Site, note.at);
+        self.post(EntryKind::Revocation, None, postings, note);
+    }
+
+    /// Gives back part of a charge.
     pub fn refund(
         &mut self,
         project: &ProjectName,
         run: RunId,
-        (paid, refunded): (&[(Account, Su)], Su),
+        paid: Paid,
         amount: Su,
         note: Note,
     ) -> Result<(), MoneyError> {
         positive(amount)?;
         self.wallet(project)?;
-        let outstanding = paid.iter().map(|&(_, part)| part).sum::<Su>() - refunded;
-        if amount > outstanding {
-            return Err(MoneyError::ExceedsCharge(outstanding));
+        if amount > paid.outstanding() {
+            return Err(MoneyError::ExceedsCharge(paid.outstanding()));
         }
-        let (owed, _) = draw(outstanding, paid.iter().copied());
-        let mut postings = vec![posting(project, Account::Spent, -amount)];
-        for (account, part) in draw(amount, owed.into_iter().rev()).0 {
-            let expired = |id| {
-                self.wallets[project]
-                    .grant(id)
-                    .is_some_and(|grant| grant.period.is_over(note.at))
-            };
-            postings.push(match account {
-                Account::Grant(id) if expired(id) => self.new_grant(project, part, Period::ALWAYS),
-                _ => posting(project, account, part),
-            });
-        }
+        let (postings, now) = (self.give_back(project, paid, amount, note.at), note.at);
         self.post(EntryKind::Refund, Some(run), postings, note);
+        self.tidy(project, now);
         Ok(())
     }
 
-    /// Writes off what is left of grants that are over, except what running jobs hold.
+    /// Lets time pass: grants that are over are written off, and those that begin pay off debts.
     pub fn expire(&mut self, now: Time) {
         let due = |wallet: &Wallet| {
-            wallet
-                .grants
-                .iter()
-                .any(|grant| grant.period.is_over(now) && grant.free() > Su::ZERO)
+            wallet.debt < Su::ZERO || wallet.grants.iter().any(|grant| grant.has_lapsed(now))
         };
         let projects: Vec<_> = self
             .wallets
@@ -388,9 +364,18 @@ impl Ledger {
             .filter(|(_, wallet)| due(wallet))
             .map(|(project, _)| project.clone())
             .collect();
-        projects
-            .iter()
-            .for_each(|project| self.expire_wallet(project, now));
+        projects.iter().for_each(|project| self.tidy(project, now));
+    }
+
+    /// What a run has that was over before the ledger heard of it.
+    pub fn no_hold(&self, project: &ProjectName) -> Hold {
+        Hold {
+            unlimited: self
+                .wallets
+                .get(project)
+                .is_some_and(|wallet| wallet.unlimited),
+            ..Hold::default()
+        }
     }
 
     /// When a grant next starts or ends.
@@ -407,12 +392,89 @@ impl Ledger {
             .min()
     }
 
-    fn expire_wallet(&mut self, project: &ProjectName, now: Time) {
-        let over = self
+    /// The postings that move `amount` to the account `to`: from the grants that are current or
+    /// that `hold` had, and beyond those from debt.
+    fn spend(
+        &mut self,
+        project: &ProjectName,
+        hold: &Hold,
+        amount: Su,
+        to: Account,
+        now: Time,
+    ) -> Vec<Posting> {
+        // Another run may have freed a grant that expires sooner than those that this one held.
+        let grants = self
             .wallet_mut(project)
             .grants
             .iter()
-            .filter(|grant| grant.period.is_over(now) && grant.free() > Su::ZERO);
+            .filter(|_| !hold.unlimited)
+            .map(|grant| {
+                let own = hold
+                    .grants
+                    .iter()
+                    .find(|(id, _)| *id == grant.id)
+                    .map_or(Su::ZERO, |&(_, own)| own);
+                (
+                    Account::Grant(grant.id),
+                    if grant.period.contains(now) {
+                        grant.free()
+                    } else {
+                        own
+                    },
+                )
+            });
+        let last_resort = if hold.unlimited {
+            Account::Site
+        } else {
+            Account::Debt
+        };
+        let (parts, _) = draw(amount, grants.chain([(last_resort, amount)]));
+        let from = parts
+            .into_iter()
+            .map(|(account, part)| posting(project, account, -part));
+        from.chain([posting(project, to, amount)]).collect()
+    }
+
+    /// The postings that undo `amount` of what was `paid`, the last SU spent first. They return
+    /// to the grant they came from, or to a new one if that has expired or is not known.
+    fn give_back(
+        &mut self,
+        project: &ProjectName,
+        paid: Paid,
+        amount: Su,
+        now: Time,
+    ) -> Vec<Posting> {
+        let (owed, _) = draw(paid.outstanding(), paid.from.iter().copied());
+        let (mut parts, mut homeless) = draw(amount, owed.into_iter().rev());
+        let wallet = self.wallet_mut(project);
+        parts.retain(|&(account, part)| {
+            let takes_it = match account {
+                Account::Grant(id) => wallet
+                    .grant(id)
+                    .is_some_and(|grant| !grant.period.is_over(now)),
+                other => other == Account::Site,
+            };
+            homeless += if takes_it { Su::ZERO } else { part };
+            takes_it
+        });
+        let forgiven = homeless.min(-wallet.debt);
+        parts.extend([(Account::Debt, forgiven), (Account::Spent, -amount)]);
+        let mut postings: Vec<_> = parts
+            .into_iter()
+            .map(|(account, part)| posting(project, account, part))
+            .collect();
+        if homeless > forgiven {
+            postings.push(self.new_grant(project, homeless - forgiven, Period::ALWAYS));
+        }
+        postings
+    }
+
+    /// Writes off what is left of grants that are over, except what running jobs hold, and pays
+    /// off debt with what is free.
+    fn tidy(&mut self, project: &ProjectName, now: Time) {
+        let wallet = self.wallet_mut(project);
+        let repaid = wallet.available(now).min(-wallet.debt);
+        let over = wallet.grants.iter().filter(|grant| grant.has_lapsed(now));
         for (id, left) in over
             .map(|grant| (grant.id, grant.free()))
             .collect::<Vec<_>>()
@@ -427,6 +489,18 @@ impl Ledger {
                 postings,
                 Note {
                     reason: format!("grant {} ended", id.0),
+                    ..Note::automatic(now)
+                },
+            );
+        }
+        if repaid > Su::ZERO {
+            let postings = self.spend(project, &Hold::default(), repaid, Account::Debt, now);
+            self.post(
+                EntryKind::Repayment,
+                None,
+                postings,
+                Note {
+                    reason: format!("{repaid} SU of debt"),
                     ..Note::automatic(now)
                 },
             );
@@ -448,7 +522,17 @@ impl Ledger {
     }
 
     /// The only place where a balance changes.
-    fn post(&mut self, kind: EntryKind, run: Option<RunId>, postings: Vec<Posting>, note: Note) {
+    fn post(
+        &mut self,
+        kind: EntryKind,
+        run: Option<RunId>,
+        mut postings: Vec<Posting>,
+        note: Note,
+    ) {
+        postings.retain(|posting| posting.amount != Su::ZERO);
+        if postings.is_empty() {
+            return;
+        }
         debug_assert_eq!(
             postings.iter().map(|posting| posting.amount).sum::<Su>(),
             Su::ZERO

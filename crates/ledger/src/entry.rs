@@ -20,6 +20,8 @@ pub enum Account {
     Site,
     /// What is left of one grant.
     Grant(GrantId),
+    /// Negative: what Slurm let a project spend beyond its grants. The next grant pays it off.
+    Debt,
     Spent,
     Expired,
 }
@@ -40,6 +42,9 @@ pub enum EntryKind {
     Refund,
     Transfer,
     Expiry,
+    /// A run turned out to cost more or less, or Slurm's history is not its whole counter.
+    Correction,
+    Repayment,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,6 +63,7 @@ impl fmt::Display for Account {
         match self {
             Account::Site => f.write_str("what the site has issued"),
             Account::Grant(id) => write!(f, "grant {}", id.0),
+            Account::Debt => f.write_str("its debt"),
             Account::Spent => f.write_str("what is spent"),
             Account::Expired => f.write_str("what has expired"),
         }
@@ -73,6 +79,8 @@ impl fmt::Display for EntryKind {
             EntryKind::Refund => "refund",
             EntryKind::Transfer => "transfer",
             EntryKind::Expiry => "expiry",
+            EntryKind::Correction => "correction",
+            EntryKind::Repayment => "repayment",
         })
     }
 }

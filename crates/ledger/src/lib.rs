@@ -10,7 +10,7 @@ mod price;
 mod wallet;
 
 pub use audit::{Audit, Difference};
-pub use books::{Changes, Ledger, MoneyError, Note};
+pub use books::{Changes, Ledger, MoneyError, Note, Paid};
 pub use entry::{Account, Entry, EntryKind, GrantId, Posting, RunId};
 pub use price::{Allocation, Fate, Tariff, billable};
 pub use wallet::{Balance, Grant, Hold, Period, Wallet};

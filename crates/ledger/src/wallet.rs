@@ -26,9 +26,11 @@ pub struct Grant {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hold {
     pub amount: Su,
-    /// Where it is set aside, so that a grant cannot expire from under a run. Empty if the wallet
-    /// was unlimited.
+    /// Where it is set aside, so that a grant cannot expire from under a run. A run that Slurm
+    /// started may find less than its amount.
     pub grants: Vec<(GrantId, Su)>,
+    /// The wallet was unlimited, so the site pays.
+    pub unlimited: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -36,8 +38,9 @@ pub struct Wallet {
     pub unlimited: bool,
     /// In the order in which they are spent: the first to expire comes first.
     pub grants: Vec<Grant>,
-    /// The balances of [`Account::Site`], [`Account::Spent`] and [`Account::Expired`].
+    /// The balances of the accounts of these names.
     pub site: Su,
+    pub debt: Su,
     pub spent: Su,
     pub expired: Su,
     pub held: Su,
@@ -50,7 +53,7 @@ pub struct Balance {
     /// What is remaining and what was used, together.
     pub allocation_su: Su,
     pub used_su: Su,
-    /// What is left, counting what running jobs hold.
+    /// What is left, counting what running jobs hold. On Slurm it can fall below zero.
     pub remaining_su: Su,
     pub held_su: Su,
     /// What a new run could hold.
@@ -83,6 +86,11 @@ impl Grant {
     pub fn free(&self) -> Su {
         self.remaining - self.held
     }
+
+    /// Whether it is over, and has something left to write off.
+    pub(crate) fn has_lapsed(&self, now: Time) -> bool {
+        self.period.is_over(now) && self.free() > Su::ZERO
+    }
 }
 
 impl Wallet {
@@ -94,12 +102,15 @@ impl Wallet {
         self.grants.insert(at, grant);
     }
 
-    pub fn available(&self, now: Time) -> Su {
+    /// The grants that can be spent now, in order.
+    pub(crate) fn current(&self, now: Time) -> impl Iterator<Item = &Grant> {
         self.grants
             .iter()
-            .filter(|grant| grant.period.contains(now))
-            .map(Grant::free)
-            .sum()
+            .filter(move |grant| grant.period.contains(now))
+    }
+
+    pub fn available(&self, now: Time) -> Su {
+        self.current(now).map(Grant::free).sum()
     }
 
     pub fn covers(&self, amount: Su, now: Time) -> bool {
@@ -113,13 +124,7 @@ impl Wallet {
             .iter()
             .filter_map(|grant| grant.period.starts)
             .filter(|&starts| starts > now);
-        let at = |time| {
-            self.grants
-                .iter()
-                .filter(|grant| grant.period.contains(time))
-                .map(|grant| grant.remaining)
-                .sum()
-        };
+        let at = |time| self.current(time).map(|grant| grant.remaining).sum();
         starts.map(at).fold(at(now), Su::max)
     }
 
@@ -127,7 +132,7 @@ impl Wallet {
         let sum = |part: &dyn Fn(&Grant) -> Su| self.grants.iter().map(part).sum::<Su>();
         let only = |counts: bool, amount: Su| if counts { amount } else { Su::ZERO };
         let available = self.available(now);
-        let remaining = available + sum(&|grant| grant.held);
+        let remaining = available + sum(&|grant| grant.held) + self.debt;
         Balance {
             unlimited: self.unlimited,
             allocation_su: remaining + self.spent,
@@ -144,6 +149,7 @@ impl Wallet {
     pub fn accounts(&self) -> impl Iterator<Item = (Account, Su)> + '_ {
         let fixed = [
             (Account::Site, self.site),
+            (Account::Debt, self.debt),
             (Account::Spent, self.spent),
             (Account::Expired, self.expired),
         ];
@@ -158,6 +164,7 @@ impl Wallet {
     pub fn post(&mut self, account: Account, amount: Su) {
         let balance = match account {
             Account::Site => Some(&mut self.site),
+            Account::Debt => Some(&mut self.debt),
             Account::Spent => Some(&mut self.spent),
             Account::Expired => Some(&mut self.expired),
             Account::Grant(id) => self.grant_mut(id).map(|grant| &mut grant.remaining),

@@ -90,15 +90,14 @@ fn prices_are_exact_and_rounded_once() {
 #[test]
 fn the_grant_that_expires_first_is_spent_first_whoever_held_it() {
     let mut ledger = ledger(&[("100", Period::ALWAYS), ("10", until(50))]);
-    let [first, second] =
-        ["10", "20"].map(|amount| ledger.hold(&name("p"), su(amount), Time(1)).unwrap());
-    assert_eq!(
-        ledger.hold(&name("p"), su("80.000001"), Time(1)),
-        Err(MoneyError::Insufficient {
-            project: name("p"),
-            free: su("80")
-        })
-    );
+    let [first, second] = ["10", "20"].map(|amount| ledger.hold(&name("p"), su(amount), Time(1)));
+    let covers = |amount| {
+        ledger
+            .wallet(&name("p"))
+            .unwrap()
+            .covers(su(amount), Time(1))
+    };
+    assert_eq!(["80", "80.000001"].map(covers), [true, false]);
     ledger.settle(&name("p"), RunId(1), first, su("4"), Time(2));
     ledger.settle(&name("p"), RunId(2), second, su("7"), Time(3));
     assert_eq!(left(&ledger, "p"), ["0", "99"]);
@@ -107,13 +106,10 @@ fn the_grant_that_expires_first_is_spent_first_whoever_held_it() {
 #[test]
 fn a_grant_cannot_expire_from_under_a_run() {
     let mut ledger = ledger(&[("100", until(50))]);
-    let hold = ledger.hold(&name("p"), su("60"), Time(40)).unwrap();
+    let hold = ledger.hold(&name("p"), su("60"), Time(40));
     ledger.expire(Time(50));
     assert_eq!(left(&ledger, "p"), ["60"]);
-    assert_eq!(
-        ledger.settle(&name("p"), RunId(1), hold, su("45"), Time(70)),
-        su("45")
-    );
+    ledger.settle(&name("p"), RunId(1), hold, su("45"), Time(70));
     let balance = ledger.wallet(&name("p")).unwrap().balance(Time(70));
     assert_eq!(
         (balance.used_su, balance.expired_su, balance.remaining_su),
@@ -122,7 +118,16 @@ fn a_grant_cannot_expire_from_under_a_run() {
 
     let paid = [(Account::Grant(GrantId(1)), su("45"))];
     ledger
-        .refund(&name("p"), RunId(1), (&paid, Su::ZERO), su("40"), at(80))
+        .refund(
+            &name("p"),
+            RunId(1),
+            Paid {
+                from: &paid,
+                refunded: Su::ZERO,
+            },
+            su("40"),
+            at(80),
+        )
         .unwrap();
     assert_eq!(
         ledger.wallet(&name("p")).unwrap().available(Time(80)),
@@ -130,7 +135,16 @@ fn a_grant_cannot_expire_from_under_a_run() {
         "a refund is not lost to expiry"
     );
     assert_eq!(
-        ledger.refund(&name("p"), RunId(1), (&paid, su("40")), su("6"), at(80)),
+        ledger.refund(
+            &name("p"),
+            RunId(1),
+            Paid {
+                from: &paid,
+                refunded: su("40")
+            },
+            su("6"),
+            at(80)
+        ),
         Err(MoneyError::ExceedsCharge(su("5")))
     );
 }
@@ -161,10 +175,40 @@ fn a_grant_waits_for_its_start_and_a_transfer_keeps_its_end() {
 }
 
 #[test]
+fn what_slurm_lets_run_beyond_a_wallet_is_a_debt_that_the_next_grant_pays() {
+    let mut ledger = ledger(&[("10", Period::ALWAYS)]);
+    let remaining = |ledger: &Ledger| {
+        ledger
+            .wallet(&name("p"))
+            .unwrap()
+            .balance(Time(9))
+            .remaining_su
+    };
+    let hold = ledger.hold(&name("p"), su("60"), Time(1));
+    ledger.settle(&name("p"), RunId(1), hold, su("25"), Time(2));
+    assert_eq!(remaining(&ledger), -su("15"));
+    let paid = Paid {
+        from: &[
+            (Account::Grant(GrantId(1)), su("10")),
+            (Account::Debt, su("15")),
+        ],
+        refunded: Su::ZERO,
+    };
+    ledger.correct(&name("p"), Some((RunId(1), paid)), -su("3"), at(3));
+    ledger
+        .grant(&name("p"), su("100"), Period::ALWAYS, at(4))
+        .unwrap();
+    assert_eq!(
+        (remaining(&ledger), left(&ledger, "p")),
+        (su("88"), vec!["0".to_owned(), "88".to_owned()])
+    );
+}
+
+#[test]
 fn an_unlimited_wallet_records_use() {
     let mut ledger = ledger(&[("5", Period::ALWAYS)]);
     ledger.open(&name("p"), true);
-    let hold = ledger.hold(&name("p"), su("1000"), Time(1)).unwrap();
+    let hold = ledger.hold(&name("p"), su("1000"), Time(1));
     ledger.settle(&name("p"), RunId(1), hold, su("900"), Time(2));
     assert_eq!(
         (ledger.wallet(&name("p")).unwrap().spent, left(&ledger, "p")),
@@ -175,7 +219,7 @@ fn an_unlimited_wallet_records_use() {
 #[test]
 fn the_audit_names_each_kind_of_difference() {
     let mut ledger = ledger(&[("100", Period::ALWAYS)]);
-    let hold = ledger.hold(&name("p"), su("60"), Time(1)).unwrap();
+    let hold = ledger.hold(&name("p"), su("60"), Time(1));
     ledger.settle(&name("p"), RunId(1), hold, su("30"), Time(2));
     let entries = ledger.take_changes().entries;
     let audit = |price: Option<&str>, tamper: fn(&mut Vec<Entry>, &mut Wallet)| {
