@@ -290,11 +290,7 @@ impl<'a> Row<'a> {
     }
 
     pub fn fate(&self) -> Fate {
-        match self.state {
-            State::NodeFail => Fate::NodeFailure,
-            State::Preempted => Fate::Preempted,
-            _ => Fate::Ordinary,
-        }
+        self.state.fate()
     }
 
     /// A value of this row, unless a column of fixed width cut it.

@@ -99,6 +99,17 @@ impl Slurm {
         })
     }
 
+    /// What `parse` makes of what a command prints.
+    pub(super) fn parsed<T>(
+        &self,
+        program: &str,
+        args: &[&str],
+        parse: impl FnOnce(&str) -> Result<T, String>,
+    ) -> Result<T, SlurmError> {
+        let command = site::text::printable(&format!("{program} {}", args.join(" "))).into_owned();
+        parse(&self.output(program, args)?).map_err(|cause| SlurmError::Garbled { command, cause })
+    }
+
     /// Gives `read` what a command prints, with times as Unix seconds. Its result counts only if
     /// the command then succeeds and reports no error: some exit with 0 after losing their server.
     pub fn stream<T>(
@@ -193,6 +204,29 @@ fn first_lines(mut stream: impl Read) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_command_that_hangs_fails_or_complains_gives_nothing() {
+        let slurm = Slurm {
+            time_limit: Seconds(1),
+            ..Slurm::new(None, Access::ReadWrite)
+        };
+        let hung = slurm.output("sh", &["-c", "echo half; sleep 600 & wait"]);
+        assert!(matches!(hung, Err(SlurmError::Hung { .. })), "{hung:?}");
+        let slurm = Slurm::new(None, Access::ReadWrite);
+        for (script, said) in [
+            ("echo half; echo refused >&2; exit 1", "refused"),
+            ("echo half; echo 'sacct: error: lost' >&2", "error: lost"),
+        ] {
+            assert!(
+                slurm
+                    .output("sh", &["-c", script])
+                    .unwrap_err()
+                    .to_string()
+                    .ends_with(said)
+            );
+        }
+    }
 
     #[test]
     fn a_read_only_site_runs_nothing_that_could_change_slurm() {

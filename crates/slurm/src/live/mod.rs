@@ -1,5 +1,14 @@
 //! Driving a real Slurm through its own commands.
 
+mod accounts;
 mod command;
+pub mod munge;
+mod queue;
+mod runs;
+mod wallets;
 
+pub use accounts::{Accounts, Adoptable, Counter, Counters};
 pub use command::{Access, Slurm, SlurmError};
+pub use queue::Queued;
+pub use runs::{Period, check_columns, slurm_run};
+pub use wallets::{Allowance, Step, Wallet, plan};

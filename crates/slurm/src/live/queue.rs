@@ -1,0 +1,96 @@
+//! The controller's queue.
+
+use sched::JobRef;
+use site::Time;
+
+use super::accounts::rows;
+use super::{Slurm, SlurmError};
+
+/// A job, a task, or the pending tasks of an array, in Slurm's own words.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Queued {
+    pub job: String,
+    pub state: String,
+    pub user: String,
+    pub account: String,
+    pub partitions: String,
+    pub cores: u32,
+    pub nodes: u32,
+    pub priority: i64,
+    pub time_limit: String,
+    /// When it started, or when backfill expects it to.
+    pub start: Option<Time>,
+    pub end: Option<Time>,
+    pub node_list: String,
+    pub dependency: String,
+    pub reason: String,
+}
+
+const FIELDS: [&str; 14] = [
+    "%i", "%T", "%u", "%a", "%P", "%C", "%D", "%Q", "%l", "%S", "%e", "%N", "%E", "%r",
+];
+
+impl Slurm {
+    /// What is pending or running of one job.
+    pub fn queued_job(&self, job: JobRef) -> Result<Vec<Queued>, SlurmError> {
+        match self.queue(&format!("--jobs={job}")) {
+            Err(SlurmError::Failed { said, .. }) if said.contains("Invalid job id") => {
+                Ok(Vec::new())
+            }
+            other => other,
+        }
+    }
+
+    pub fn queued_in(&self, partitions: &str) -> Result<Vec<Queued>, SlurmError> {
+        self.queue(&format!("--partition={partitions}"))
+    }
+
+    fn queue(&self, selection: &str) -> Result<Vec<Queued>, SlurmError> {
+        self.parsed(
+            "squeue",
+            &[
+                "--noheader",
+                "--all",
+                selection,
+                &format!("--format={}", FIELDS.join("\x1f")),
+            ],
+            |text| {
+                let time = |text: &str| text.parse().ok().map(Time);
+                let jobs = rows(text, '\x1f')?.into_iter().map(
+                    |[
+                        job,
+                        state,
+                        user,
+                        account,
+                        partitions,
+                        cores,
+                        nodes,
+                        priority,
+                        limit,
+                        start,
+                        end,
+                        node_list,
+                        dependency,
+                        reason,
+                    ]| Queued {
+                        job: job.to_owned(),
+                        state: state.to_owned(),
+                        user: user.to_owned(),
+                        account: account.to_owned(),
+                        partitions: partitions.to_owned(),
+                        cores: cores.parse().unwrap_or(0),
+                        nodes: nodes.parse().unwrap_or(1),
+                        priority: priority.parse().unwrap_or(0),
+                        time_limit: limit.to_owned(),
+                        start: time(start),
+                        end: time(end),
+                        node_list: node_list.to_owned(),
+                        dependency: dependency.to_owned(),
+                        reason: reason.to_owned(),
+                    },
+                );
+                Ok(jobs.collect())
+            },
+        )
+    }
+}
