@@ -65,6 +65,11 @@ impl Home {
         self.0.join("bin")
     }
 
+    /// Exists while the centre's engine is Slurm.
+    pub fn slurm_mark(&self) -> PathBuf {
+        self.0.join("on-slurm")
+    }
+
     /// Space set aside for a full disk.
     pub fn reserve(&self) -> PathBuf {
         self.0.join("reserve")

@@ -37,6 +37,8 @@ pub struct Status {
     /// How limits are enforced, and what is not.
     pub enforcement: String,
     pub not_enforced: Vec<String>,
+    /// On Slurm, how fresh the ledger is for each cluster.
+    pub slurm: Vec<crate::Freshness>,
     /// What needs an administrator's attention.
     pub warnings: Vec<String>,
 }

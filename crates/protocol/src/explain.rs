@@ -88,4 +88,26 @@ pub struct ReceiptRun {
     pub su: Su,
     pub refunded_su: Su,
     pub usage: Usage,
+    /// Slurm has it as running long past its limit.
+    pub runaway: bool,
+}
+
+impl Explanation {
+    pub fn new(job: JobRef, state: State, summary: String) -> Explanation {
+        Explanation {
+            job: job.to_string(),
+            state,
+            summary,
+            details: Vec::new(),
+            advice: Vec::new(),
+            reason: None,
+            cause: None,
+            priority: None,
+            jobs_ahead: 0,
+            ahead: Vec::new(),
+            in_the_way: Vec::new(),
+            planned: None,
+            sooner: Vec::new(),
+        }
+    }
 }

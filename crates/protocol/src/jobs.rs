@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ledger::Allocation;
+use ledger::{Allocation, Fate};
 use sched::{
     Dependencies, Job, JobId, JobRef, Planned, Priority, Reason, Share, Standing, TaskSet,
 };
@@ -50,6 +50,15 @@ impl State {
 
     pub fn is_live(self) -> bool {
         matches!(self, State::Pending | State::Running | State::Completing)
+    }
+
+    /// What a run that ends so means for its price.
+    pub fn fate(self) -> Fate {
+        match self {
+            State::NodeFail => Fate::NodeFailure,
+            State::Preempted => Fate::Preempted,
+            _ => Fate::Ordinary,
+        }
     }
 
     /// As Slurm spells it.
@@ -209,8 +218,19 @@ pub struct Step {
 impl JobView {
     /// What a shell that had run the job would exit with.
     pub fn exit_status(&self) -> u8 {
-        match self.run.as_ref().map(|run| run.exit).unwrap_or_default() {
-            Exit { code: 0, signal: 0 } => (self.state != State::Completed).into(),
+        self.run
+            .as_ref()
+            .map(|run| run.exit)
+            .unwrap_or_default()
+            .status(self.state)
+    }
+}
+
+impl Exit {
+    /// What a shell that had run a job with this end would exit with.
+    pub fn status(self, state: State) -> u8 {
+        match self {
+            Exit { code: 0, signal: 0 } => (state != State::Completed).into(),
             Exit { code: 0, signal } => signal.saturating_add(128),
             Exit { code, .. } => code,
         }

@@ -11,6 +11,7 @@ mod money;
 mod operation;
 mod raw;
 mod refusal;
+mod slurm;
 mod submission;
 pub mod wire;
 
@@ -21,4 +22,5 @@ pub use money::*;
 pub use operation::{Operation, Reply, Request};
 pub use raw::Raw;
 pub use refusal::{Refusal, RefusalKind};
+pub use slurm::*;
 pub use submission::*;

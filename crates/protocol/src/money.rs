@@ -159,4 +159,8 @@ pub struct AuditReport {
     pub entries: u64,
     pub runs: u64,
     pub differences: Vec<Difference>,
+    /// On Slurm, each wallet beside the controller's counter.
+    pub slurm: Vec<crate::Reconciliation>,
+    /// Jobs that Slurm has as running long past their limits.
+    pub runaways: Vec<String>,
 }

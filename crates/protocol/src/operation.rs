@@ -69,4 +69,7 @@ operations! {
     GetUsage -> Vec<UsageRow>,
     GetStatement -> Statement,
     RunAudit -> AuditReport,
+
+    SyncSlurm -> Synced,
+    ImportRuns -> Imported,
 }

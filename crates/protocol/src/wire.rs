@@ -11,6 +11,13 @@ const VERSION: u32 = 1;
 /// The largest request: a script, an environment and room to spare.
 pub const MAX_REQUEST: u32 = 16 << 20;
 
+/// A request from another host: a whole frame, and a MUNGE credential for those very bytes.
+#[derive(Serialize, serde::Deserialize)]
+pub struct Signed {
+    pub credential: String,
+    pub request: crate::Raw,
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum WireError {
     #[error("the other end closed the connection")]

@@ -26,6 +26,7 @@ CREATE TABLE wallets (
     project   TEXT PRIMARY KEY,
     unlimited INTEGER NOT NULL,
     site      INTEGER NOT NULL,
+    debt      INTEGER NOT NULL,
     spent     INTEGER NOT NULL,
     expired   INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
@@ -128,8 +129,14 @@ CREATE TABLE runs (
     charge     INTEGER NOT NULL,
     refunded   INTEGER NOT NULL,
     detail     TEXT NOT NULL, -- JSON
+    array      INTEGER, -- the id of its array, for a task
+    billing    INTEGER, -- Slurm's own figure, only for a run on Slurm
+    is_runaway INTEGER NOT NULL,
     UNIQUE (job, submitted, cluster, attempt)
 ) STRICT;
+
+CREATE INDEX runs_by_array ON runs (array) WHERE array IS NOT NULL;
+CREATE INDEX unsettled_runs ON runs (cluster) WHERE ended IS NULL OR is_runaway;
 
 -- Each user's charges less refunds, so that a balance by user reads no runs.
 CREATE TABLE spending (

@@ -1,11 +1,11 @@
--- Each entry of project ?1 before the time ?2, with what it did to the grants and to what is spent.
+-- Each entry of project ?1 before the time ?2, with what it did to what is left and what is spent.
 SELECT
     entry, at, kind, author, reason, label, user,
     total_of_grants, total_spent
 FROM (
     SELECT
         entry,
-        sum(iif(account = 'grant', amount, 0)) AS total_of_grants,
+        sum(iif(account IN ('grant', 'debt'), amount, 0)) AS total_of_grants,
         sum(iif(account = 'spent', amount, 0)) AS total_spent
     FROM postings
     WHERE project = ?1

@@ -81,6 +81,7 @@ pub trait Columns {
     where
         Text<T>: FromSql;
     fn unsigned(&self, index: usize) -> rusqlite::Result<u64>;
+    fn unsigned_or_null(&self, index: usize) -> rusqlite::Result<Option<u64>>;
 }
 
 impl Columns for Row<'_> {
@@ -106,6 +107,12 @@ impl Columns for Row<'_> {
         Ok(self
             .get::<_, Option<Text<T>>>(index)?
             .map(|Text(value)| value))
+    }
+
+    fn unsigned_or_null(&self, index: usize) -> rusqlite::Result<Option<u64>> {
+        self.get::<_, Option<i64>>(index)?
+            .map(|_| self.unsigned(index))
+            .transpose()
     }
 
     fn unsigned(&self, index: usize) -> rusqlite::Result<u64> {

@@ -4,6 +4,7 @@
 //! its own writes meanwhile. Readers open their own, and never block it.
 
 mod column;
+mod following;
 mod jobs;
 mod machine;
 mod money;
@@ -15,6 +16,7 @@ use std::path::PathBuf;
 
 use rusqlite::{Connection, ErrorCode, Params, Row};
 
+pub use following::{Cursor, KnownAccount, KnownAccounts, Sweep};
 pub use jobs::{Ending, JobRecord, SpecId, StoredSpec};
 pub use money::Movement;
 pub use open::FORMAT;

@@ -20,6 +20,7 @@ pub struct Movement {
     /// The job and its user, for a charge or a refund.
     pub job: Option<String>,
     pub user: Option<UserName>,
+    /// To its grants and its debt together.
     pub to_grants: Su,
     pub to_spent: Su,
 }
@@ -38,10 +39,14 @@ impl Store {
             project.as_str(),
             wallet.unlimited,
             wallet.site.0,
+            wallet.debt.0,
             wallet.spent.0,
             wallet.expired.0
         ];
-        self.write("REPLACE INTO wallets VALUES (?1, ?2, ?3, ?4, ?5)", values)?;
+        self.write(
+            "REPLACE INTO wallets VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+            values,
+        )?;
         wallet.grants.iter().try_for_each(|grant| {
             let [starts, ends] = [grant.period.starts, grant.period.ends].map(|time| time.map(|time| time.0));
             self.write(
@@ -55,15 +60,17 @@ impl Store {
     pub fn wallets(&self) -> Result<BTreeMap<ProjectName, Wallet>> {
         let mut wallets = BTreeMap::new();
         self.each(
-            "SELECT project, unlimited, site, spent, expired FROM wallets",
+            "SELECT project, unlimited, site, debt, spent, expired FROM wallets",
             [],
             |row| {
-                let [site, spent, expired] = [row.get(2)?, row.get(3)?, row.get(4)?].map(Su);
+                let [site, debt, spent, expired] =
+                    [row.get(2)?, row.get(3)?, row.get(4)?, row.get(5)?].map(Su);
                 wallets.insert(
                     row.text(0)?,
                     Wallet {
                         unlimited: row.get(1)?,
                         site,
+                        debt,
                         spent,
                         expired,
                         ..Wallet::default()
@@ -141,9 +148,7 @@ impl Store {
                 entry.postings.push(posting);
                 return Ok(());
             }
-            let run = row
-                .get::<_, Option<i64>>(5)?
-                .map(|run| RunId(run.unsigned_abs()));
+            let run = row.unsigned_or_null(5)?.map(RunId);
             let entry = Entry {
                 at: Time(row.get(1)?),
                 kind: row.word(2)?,
@@ -162,10 +167,12 @@ impl Store {
     }
 
     /// What each account gave for a run, in the order in which it was spent.
-    pub fn paid_for(&self, run: RunId) -> Result<Vec<(Account, Su)>> {
-        self.all(include_str!("../sql/paid.sql"), [Unsigned(run.0)], |row| {
-            Ok((read_account(row, 0)?, Su(row.get(2)?)))
-        })
+    pub fn paid_for(&self, run: RunId, project: &ProjectName) -> Result<Vec<(Account, Su)>> {
+        self.all(
+            include_str!("../sql/paid.sql"),
+            params![Unsigned(run.0), project.as_str()],
+            |row| Ok((read_account(row, 0)?, Su(row.get(2)?))),
+        )
     }
 
     /// Visits the entries of one wallet before `until`, in order.

@@ -36,24 +36,49 @@ pub struct RunRecord {
     pub charge: Su,
     pub refunded: Su,
     pub detail: RunDetail,
+    pub array: Option<JobId>,
+    /// Slurm's own billing units a minute, if it ran on Slurm.
+    pub billing: Option<u64>,
+    /// Slurm has it as running long past its limit, so it has been charged up to that.
+    pub runaway: bool,
 }
 
 /// What no query selects by.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RunDetail {
+    #[serde(skip_serializing_if = "is_default")]
     pub shares: Vec<Share>,
     /// Until it is settled.
+    #[serde(skip_serializing_if = "is_default")]
     pub hold: Hold,
     /// The boot of the host during which it was launched.
+    #[serde(skip_serializing_if = "is_default")]
     pub boot: String,
+    #[serde(skip_serializing_if = "is_default")]
     pub cause: Option<Cause>,
+    #[serde(skip_serializing_if = "is_default")]
     pub exit: Exit,
+    #[serde(skip_serializing_if = "is_default")]
     pub usage: Usage,
+    #[serde(skip_serializing_if = "is_default")]
     pub steps: Vec<Step>,
+    /// For a run on Slurm, which has no job record here: its job's name, and its nodes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub name: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub node_list: String,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 impl RunRecord {
+    /// Slurm gives each run of a job a submit time of its own, so they need no numbers. This one
+    /// keeps them apart from the embedded engine's.
+    pub const SLURM_ATTEMPT: u32 = u32::MAX;
+
     pub fn tariff(&self) -> Tariff {
         Tariff::new(&self.rate, self.allocation)
     }
@@ -62,9 +87,9 @@ impl RunRecord {
         ledger::billable(self.elapsed, self.time_limit, self.free)
     }
 
-    /// What it should be charged, by its own facts.
+    /// What it should be charged, by its own facts. A late edit does not take back a refund.
     pub fn price(&self) -> Su {
-        self.tariff().price(self.billed())
+        self.tariff().price(self.billed()).max(self.refunded)
     }
 
     fn read(row: &Row) -> rusqlite::Result<RunRecord> {
@@ -96,6 +121,9 @@ impl RunRecord {
             charge: Su(row.get(20)?),
             refunded: Su(row.get(21)?),
             detail: row.json(22)?,
+            array: row.unsigned_or_null(23)?.map(JobId),
+            billing: row.unsigned_or_null(24)?,
+            runaway: row.get(25)?,
         })
     }
 }
@@ -128,6 +156,9 @@ impl Store {
                 run.charge.0,
                 run.refunded.0,
                 Json(&run.detail),
+                run.array.map(|array| Unsigned(array.0)),
+                run.billing.map(Unsigned),
+                run.runaway,
             ],
         )
     }
@@ -140,12 +171,66 @@ impl Store {
 
     /// In order of attempt.
     pub fn runs_of(&self, job: &Job) -> Result<Vec<RunRecord>> {
-        let sql = format!("{SELECT} WHERE job = ?1 AND submitted = ?2 ORDER BY attempt");
+        let sql = format!(
+            "{SELECT} WHERE job = ?1 AND submitted = ?2 AND billing IS NULL ORDER BY attempt"
+        );
         self.all(
             &sql,
             params![Unsigned(job.id.0), job.submitted.0],
             RunRecord::read,
         )
+    }
+
+    /// The run on Slurm that has this key.
+    pub fn slurm_run(
+        &self,
+        cluster: &ClusterName,
+        job: JobId,
+        submitted: Time,
+    ) -> Result<Option<RunRecord>> {
+        const SQL: &str = concat!(
+            include_str!("../sql/select_runs.sql"),
+            "WHERE job = ?1 AND submitted = ?2 AND cluster = ?3 AND attempt = ?4"
+        );
+        Ok(self
+            .all(
+                SQL,
+                params![
+                    Unsigned(job.0),
+                    submitted.0,
+                    cluster.as_str(),
+                    RunRecord::SLURM_ATTEMPT
+                ],
+                RunRecord::read,
+            )?
+            .pop())
+    }
+
+    /// Every run that has had this id, or belonged to an array that had it, oldest first.
+    pub fn runs_with_id(&self, id: JobId) -> Result<Vec<RunRecord>> {
+        self.all(
+            &format!("{SELECT} WHERE job = ?1 OR array = ?1 ORDER BY submitted, attempt, id"),
+            [Unsigned(id.0)],
+            RunRecord::read,
+        )
+    }
+
+    /// The runs that have not ended.
+    pub fn open_runs(&self) -> Result<Vec<RunRecord>> {
+        self.all(
+            &format!("{SELECT} WHERE (ended IS NULL OR is_runaway) AND NOT is_runaway"),
+            [],
+            RunRecord::read,
+        )
+    }
+
+    /// The id and submit time of each run of a Slurm cluster that goes on, or is a runaway.
+    pub fn unsettled_on_slurm(&self, cluster: &ClusterName) -> Result<Vec<(JobId, Time)>> {
+        let sql =
+            "SELECT job, submitted FROM runs WHERE (ended IS NULL OR is_runaway) AND cluster = ?1";
+        self.all(sql, [cluster.as_str()], |row| {
+            Ok((JobId(row.unsigned(0)?), Time(row.get(1)?)))
+        })
     }
 
     pub fn each_run(&self, mut visit: impl FnMut(RunRecord)) -> Result<()> {

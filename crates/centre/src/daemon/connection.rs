@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread;
@@ -22,7 +22,7 @@ use crate::{Answer, Fault};
 const CONNECTIONS_PER_USER: u32 = 2000;
 const LOOK_FOR_HANG_UP: Duration = Duration::from_millis(250);
 
-type Response = Result<Reply, Refusal>;
+pub type Response = Result<Reply, Refusal>;
 
 /// A user with no account name goes by their number.
 pub fn person(uid: u32, gid: u32) -> Result<Person, Refusal> {
@@ -42,7 +42,7 @@ pub fn person(uid: u32, gid: u32) -> Result<Person, Refusal> {
     })
 }
 
-pub fn accept(listener: &UnixListener, inputs: &Sender<Input>, store: &Path) {
+pub fn accept(listener: &UnixListener, switchboard: &Switchboard) {
     let open = &Mutex::new(HashMap::<u32, u32>::new());
     let count = move |uid, by| {
         let mut open = open
@@ -67,13 +67,7 @@ pub fn accept(listener: &UnixListener, inputs: &Sender<Input>, store: &Path) {
                         )),
                     };
                     let _ = match caller {
-                        Ok(caller) => Connection {
-                            stream,
-                            caller,
-                            inputs,
-                            store,
-                        }
-                        .serve(),
+                        Ok(caller) => serve(&stream, &caller, switchboard),
                         Err(refusal) => wire::send(&stream, &Response::Err(refusal)),
                     };
                     count(peer.uid(), -1);
@@ -87,30 +81,42 @@ pub fn accept(listener: &UnixListener, inputs: &Sender<Input>, store: &Path) {
     });
 }
 
-struct Connection<'a> {
-    stream: UnixStream,
-    caller: Person,
-    inputs: &'a Sender<Input>,
-    store: &'a Path,
-}
-
-impl Connection<'_> {
-    fn serve(&self) -> Result<(), WireError> {
-        loop {
-            match wire::receive(&self.stream, wire::MAX_REQUEST) {
-                Ok(request) => wire::send(&self.stream, &self.call(request)?)?,
-                Err(WireError::Closed) => return Ok(()),
-                Err(error) => {
-                    return wire::send(
-                        &self.stream,
-                        &Response::Err(Refusal::new(RefusalKind::Invalid, error, "")),
-                    );
-                }
+fn serve(stream: &UnixStream, caller: &Person, switchboard: &Switchboard) -> Result<(), WireError> {
+    let has_hung_up = || {
+        recv(
+            stream.as_raw_fd(),
+            &mut [0],
+            MsgFlags::MSG_PEEK | MsgFlags::MSG_DONTWAIT,
+        ) == Ok(0)
+    };
+    loop {
+        match wire::receive(stream, wire::MAX_REQUEST) {
+            Ok(request) => wire::send(stream, &switchboard.call(caller, request, has_hung_up)?)?,
+            Err(WireError::Closed) => return Ok(()),
+            Err(error) => {
+                return wire::send(
+                    stream,
+                    &Response::Err(Refusal::new(RefusalKind::Invalid, error, "")),
+                );
             }
         }
     }
+}
 
-    fn call(&self, request: Request) -> Result<Response, WireError> {
+/// How a client's thread reaches the state.
+#[derive(Clone)]
+pub struct Switchboard {
+    pub inputs: Sender<Input>,
+    pub store: PathBuf,
+}
+
+impl Switchboard {
+    pub fn call(
+        &self,
+        caller: &Person,
+        request: Request,
+        has_hung_up: impl Fn() -> bool,
+    ) -> Result<Response, WireError> {
         let awaited = if let Request::Await(wait) = &request {
             Some(wait.job)
         } else {
@@ -119,7 +125,7 @@ impl Connection<'_> {
         let (answer, answered) = mpsc::channel();
         self.inputs
             .send(Input::Call(Call {
-                caller: self.caller.clone(),
+                caller: caller.clone(),
                 request,
                 answer,
             }))
@@ -128,25 +134,17 @@ impl Connection<'_> {
             match answered.recv_timeout(LOOK_FOR_HANG_UP) {
                 Ok(Ok(Answer::Now(reply))) => return Ok(Ok(reply)),
                 Ok(Ok(Answer::Deferred(read))) => {
-                    let store = Store::open_to_read(self.store).map_err(Fault::from);
+                    let store = Store::open_to_read(&self.store).map_err(Fault::from);
                     return Ok(store.and_then(|store| read(&store)).map_err(Refusal::from));
                 }
                 Ok(Err(refusal)) => return Ok(Err(refusal)),
                 Err(RecvTimeoutError::Disconnected) => return Err(WireError::Closed),
                 Ok(Ok(Answer::NotYet(_))) | Err(RecvTimeoutError::Timeout) => {}
             }
-            if let Some(job) = awaited.filter(|_| self.has_hung_up()) {
-                let _ = self.inputs.send(Input::HungUp(self.caller.clone(), job));
+            if let Some(job) = awaited.filter(|_| has_hung_up()) {
+                let _ = self.inputs.send(Input::HungUp(caller.clone(), job));
                 return Err(WireError::Closed);
             }
         }
-    }
-
-    fn has_hung_up(&self) -> bool {
-        recv(
-            self.stream.as_raw_fd(),
-            &mut [0],
-            MsgFlags::MSG_PEEK | MsgFlags::MSG_DONTWAIT,
-        ) == Ok(0)
     }
 }

@@ -2,6 +2,8 @@
 
 mod connection;
 mod disk;
+mod follower;
+mod remote;
 mod turn;
 
 use std::ffi::OsString;
@@ -38,6 +40,8 @@ pub enum Error {
     Taken { home: PathBuf, pid: Option<i32> },
     #[error("cannot use {}: {cause}", path.display())]
     File { path: PathBuf, cause: io::Error },
+    #[error("cannot listen on {address}: {cause}; change listen under [slurm]")]
+    Listen { address: String, cause: io::Error },
     #[error("cannot start the engine: {0}")]
     Engine(io::Error),
     #[error(transparent)]
@@ -67,6 +71,8 @@ enum Input {
     /// A caller stopped waiting for a job.
     HungUp(Person, JobRef),
     Engine(engine::Event),
+    /// Work for the follower, and where to say that it is committed.
+    Task(Task, Sender<Verdict>),
     Reload,
     Stop,
 }
@@ -77,6 +83,8 @@ struct Call {
     answer: Answerer,
 }
 
+type Task = Box<dyn FnOnce(&mut Centre, Time) -> Result<(), Fault> + Send>;
+type Verdict = Result<(), Refusal>;
 type Answerer = Sender<Result<Answer, Refusal>>;
 
 fn log(line: impl std::fmt::Display) {
@@ -150,18 +158,30 @@ pub fn serve(_lock: Lock, options: Options) -> Result<(), Error> {
     let events = inputs.clone();
     let engine = Engine::open(config, move |event| drop(events.send(Input::Engine(event))))
         .map_err(Error::Engine)?;
-    let mut daemon = turn::Daemon::new(centre, engine, &home, site_file, stranding);
+    let settings = centre.site().slurm.clone();
+    let remote = settings.listen.filter(|_| centre.is_on_slurm());
+    let (nudge, nudges) = mpsc::channel();
+    let mut daemon = turn::Daemon::new(centre, engine, nudge, &home, site_file, stranding);
     daemon.recover()?;
+
+    let switchboard = connection::Switchboard {
+        inputs: inputs.clone(),
+        store: home.store(),
+    };
+    if let Some(address) = remote {
+        let listener = std::net::TcpListener::bind(&address)
+            .map_err(|cause| Error::Listen { address, cause })?;
+        let switchboard = switchboard.clone();
+        spawn(move || remote::accept(&listener, &switchboard, settings.munge_socket.as_deref()))?;
+    }
+    spawn(move || follower::Follower::new(inputs).run(&nudges))?;
 
     // The lock proves that any socket here is a dead daemon's.
     let _ = fs::remove_file(home.socket());
     let listener = engine::socket::bind(home.socket()).map_err(at(home.socket()))?;
     // Anyone may connect; the centre then asks the kernel who they are.
     fs::set_permissions(home.socket(), Permissions::from_mode(0o666)).map_err(at(home.socket()))?;
-    let store = home.store();
-    thread::Builder::new()
-        .spawn(move || connection::accept(&listener, &inputs, &store))
-        .map_err(Error::Engine)?;
+    spawn(move || connection::accept(&listener, &switchboard))?;
 
     log(format_args!(
         "serving {} as process {}",
@@ -172,6 +192,13 @@ pub fn serve(_lock: Lock, options: Options) -> Result<(), Error> {
     let _ = fs::remove_file(home.socket());
     log("stopped");
     served
+}
+
+fn spawn(work: impl FnOnce() + Send + 'static) -> Result<(), Error> {
+    thread::Builder::new()
+        .spawn(work)
+        .map(drop)
+        .map_err(Error::Engine)
 }
 
 /// Call before any other thread starts, so that all of them leave these signals to this one.

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use engine::{Engine, Event};
@@ -12,7 +12,8 @@ use sched::JobId;
 use site::{Site, Time};
 
 use super::disk::Disk;
-use super::{Call, Error, Input, log};
+use super::follower::{Asker, Nudge};
+use super::{Call, Error, Input, Verdict, log};
 use crate::{Answer, Centre, Fault, Home, Order, is_read};
 
 /// How long to wait before trying again after the store has failed, or on a full disk.
@@ -29,6 +30,8 @@ const QUICK_PASS: Duration = Duration::from_millis(2);
 pub struct Daemon {
     centre: Centre,
     engine: Engine,
+    follower: Sender<Nudge>,
+    home: Home,
     disk: Disk,
     site_file: PathBuf,
     /// Why the site file on disk is not the one in force, if it is not.
@@ -55,14 +58,28 @@ struct Passes {
 #[derive(Default)]
 struct Turn {
     changes: Vec<(super::Answerer, Result<Reply, Refusal>)>,
+    tasks: Vec<(Sender<Verdict>, Verdict)>,
     reads: Vec<Call>,
     stop: bool,
+}
+
+/// What to tell the caller, and whether the turn can go on.
+fn sort_out<T>(result: Result<T, Fault>) -> (Result<T, Refusal>, store::Result<()>) {
+    match result {
+        Ok(value) => (Ok(value), Ok(())),
+        Err(Fault::Refused(refusal)) => (Err(refusal), Ok(())),
+        Err(Fault::Store(error)) => (
+            Err(Refusal::new(RefusalKind::Unavailable, &error, "")),
+            Err(error),
+        ),
+    }
 }
 
 impl Daemon {
     pub fn new(
         centre: Centre,
         engine: Engine,
+        follower: Sender<Nudge>,
         home: &Home,
         site_file: PathBuf,
         unapplied: Option<Refusal>,
@@ -77,6 +94,8 @@ impl Daemon {
         Daemon {
             centre,
             engine,
+            follower,
+            home: home.clone(),
             disk: Disk::new(home),
             site_file,
             unapplied,
@@ -89,6 +108,7 @@ impl Daemon {
 
     /// Takes over the runs of the daemon before this one, wherever it stopped.
     pub fn recover(&mut self) -> Result<(), Error> {
+        self.mark_engine();
         let runs = self.centre.unfinished_runs();
         for run in self.engine.recover(&runs).map_err(Error::Engine)? {
             self.give(Order::Launch(run))?;
@@ -143,16 +163,13 @@ impl Daemon {
         let committed = self
             .take_in(inputs, &mut turn, now)
             .and_then(|()| self.centre.commit());
-        match committed {
+        let failure = match committed {
             Ok(committed) => {
                 self.unheard.clear();
                 committed
                     .orders
                     .into_iter()
                     .try_for_each(|order| self.give(order))?;
-                for (answer, reply) in turn.changes {
-                    let _ = answer.send(reply.map(Answer::Now));
-                }
                 turn.reads.extend(
                     committed
                         .news
@@ -160,6 +177,7 @@ impl Daemon {
                         .filter_map(|job| self.waiting.remove(job))
                         .flatten(),
                 );
+                Ok(())
             }
             Err(error) => {
                 log(&error);
@@ -168,11 +186,22 @@ impl Daemon {
                 }
                 self.centre.roll_back(now)?;
                 (self.passes.wanted, self.passes.not_before) = (true, Instant::now() + RETRY);
-                let refusal = Refusal::from(Fault::from(error));
-                for (answer, _) in turn.changes {
-                    let _ = answer.send(Err(refusal.clone()));
-                }
+                Err(Refusal::from(Fault::from(error)))
             }
+        };
+        for (answer, reply) in turn.changes {
+            if self.centre.is_on_slurm()
+                && matches!(
+                    reply,
+                    Ok(Reply::AddProject(_) | Reply::EditProject(_) | Reply::MoveMoney(_))
+                )
+            {
+                let _ = self.follower.send(Nudge::Changed);
+            }
+            let _ = answer.send(failure.clone().and(reply).map(Answer::Now));
+        }
+        for (done, result) in turn.tasks {
+            let _ = done.send(failure.clone().and(result));
         }
         turn.reads.into_iter().for_each(|call| self.read(call, now));
         Ok(turn.stop)
@@ -195,17 +224,16 @@ impl Daemon {
                     caller,
                     request,
                     answer,
-                }) => match self.change(&caller, request, now) {
-                    Ok(reply) => turn.changes.push((answer, Ok(reply))),
-                    Err(Fault::Refused(refusal)) => turn.changes.push((answer, Err(refusal))),
-                    Err(Fault::Store(error)) => {
-                        turn.changes.push((
-                            answer,
-                            Err(Refusal::new(RefusalKind::Unavailable, &error, "")),
-                        ));
-                        return Err(error);
-                    }
-                },
+                }) => {
+                    let (reply, stored) = sort_out(self.change(&caller, request, now));
+                    turn.changes.push((answer, reply));
+                    stored?;
+                }
+                Input::Task(task, done) => {
+                    let (result, stored) = sort_out(task(&mut self.centre, now));
+                    turn.tasks.push((done, result));
+                    stored?;
+                }
                 Input::HungUp(caller, job) => self.centre.abandon(&caller, job, now)?,
                 Input::Engine(event) => {
                     if let Event::Ended(
@@ -220,11 +248,11 @@ impl Daemon {
                     }
                     self.centre.hear(self.unheard.push_mut(event), now)?;
                 }
-                Input::Reload => match self.reload(None, now) {
-                    Ok(_) => {}
-                    Err(Fault::Refused(refusal)) => log(refusal),
-                    Err(Fault::Store(error)) => return Err(error),
-                },
+                Input::Reload => {
+                    let (reloaded, stored) = sort_out(self.reload(None, now));
+                    reloaded.err().into_iter().for_each(log);
+                    stored?;
+                }
                 Input::Stop => turn.stop = true,
             }
         }
@@ -284,6 +312,8 @@ impl Daemon {
         })?;
         let changed = self.centre.reload(loaded.site, &loaded.text, now)?;
         log(format_args!("read {} again", path.display()));
+        self.mark_engine();
+        let _ = self.follower.send(Nudge::Changed);
         (self.site_file, self.unapplied) = (path.clone(), None);
         Ok(Reloaded {
             site_file: path.into(),
@@ -291,7 +321,26 @@ impl Daemon {
         })
     }
 
+    /// Lets a client tell at a glance whether Slurm's commands are Slurm's own here.
+    fn mark_engine(&self) {
+        let mark = self.home.slurm_mark();
+        let _ = if self.centre.is_on_slurm() {
+            std::fs::write(mark, "")
+        } else {
+            std::fs::remove_file(mark)
+        };
+    }
+
     fn read(&mut self, call: Call, now: Time) {
+        if let Request::SyncSlurm(sync) = &call.request
+            && self.centre.is_on_slurm()
+            && self.centre.authorise(&call.caller, &call.request).is_ok()
+        {
+            return drop(self.follower.send(Nudge::Sync(Asker {
+                sync: **sync,
+                answer: call.answer,
+            })));
+        }
         let mut answer = self
             .centre
             .read(&call.caller, &call.request, now)
@@ -303,14 +352,16 @@ impl Daemon {
                 status.site_file = self.site_file.clone().into();
                 status.last_pass_us = self.passes.last.as_micros() as u64;
                 status.longest_pass_us = self.passes.longest.as_micros() as u64;
-                status.enforcement = enforcement.mode.to_string();
-                status.not_enforced = enforcement.not_enforced;
+                (status.enforcement, status.not_enforced) = match self.centre.is_on_slurm() {
+                    true => ("Slurm".to_owned(), Vec::new()),
+                    false => (enforcement.mode.to_string(), enforcement.not_enforced),
+                };
                 let unapplied = self.unapplied.iter().map(|refusal| {
                     format!("the centre runs under its earlier site file, because {refusal}")
                 });
-                status.warnings = unapplied
-                    .chain(self.full.iter().map(Refusal::to_string))
-                    .collect();
+                status
+                    .warnings
+                    .extend(unapplied.chain(self.full.iter().map(Refusal::to_string)));
             }
             _ => {}
         }

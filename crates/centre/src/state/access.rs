@@ -6,7 +6,7 @@ use std::sync::Arc;
 use protocol::{
     Details, JobView, Movement, Person, ProjectEdit, Refusal, RefusalKind, Request, Spec,
 };
-use sched::{Job, Owner};
+use sched::{Job, JobRef, Owner};
 use site::{ProjectName, UserName};
 
 use super::Centre;
@@ -75,7 +75,11 @@ impl Centre {
             | Request::SetNodes(_)
             | Request::Reserve(_)
             | Request::Unreserve(_)
-            | Request::AddProject(_) => Role::Administrator,
+            | Request::AddProject(_)
+            | Request::ImportRuns(_) => Role::Administrator,
+            Request::SyncSlurm(sync) if !sync.runs_only || sync.full || sync.dry_run => {
+                Role::Administrator
+            }
             Request::MoveMoney(money) => match money.movement {
                 Movement::Refund { .. } => Role::Support,
                 Movement::Grant { .. } | Movement::Revoke { .. } | Movement::Transfer { .. } => {
@@ -114,7 +118,8 @@ impl Centre {
             | Request::Why(_)
             | Request::GetReceipt(_)
             | Request::GetProjects(_)
-            | Request::GetUsage(_) => Role::Member,
+            | Request::GetUsage(_)
+            | Request::SyncSlurm(_) => Role::Member,
         };
         match needed {
             _ if self.role(caller) >= needed => Ok(()),
@@ -183,11 +188,11 @@ impl Viewer {
         self.user == owner.user || self.sees(&owner.project)
     }
 
-    pub fn must_read(&self, job: &Job) -> Result<(), Refusal> {
-        match self.reads(&job.owner) {
+    pub fn must_read(&self, job: JobRef, owner: &Owner) -> Result<(), Refusal> {
+        match self.reads(owner) {
             true => Ok(()),
             false => Err(denied(
-                format!("job {} belongs to another project", job.reference()),
+                format!("job {job} belongs to another project"),
                 "ask its owner or the centre's staff",
             )),
         }

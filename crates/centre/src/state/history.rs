@@ -213,7 +213,7 @@ impl Centre {
 
     pub(super) fn script(&self, viewer: &Viewer, job: JobRef) -> Done<Raw> {
         let record = self.store.job(job.id)?.ok_or_else(|| no_such_job(job))?;
-        viewer.must_read(&record.job)?;
+        viewer.must_read(job, &record.job.owner)?;
         Ok(self.store.script_and_environment(record.spec.id)?.0)
     }
 

@@ -33,6 +33,7 @@ impl Centre {
             projects: Default::default(),
             live: FxHashMap::default(),
             next_run: store.next_run_id()?,
+            following: Default::default(),
             pending: Uncommitted::default(),
             store,
             host,
@@ -79,18 +80,17 @@ impl Centre {
 
     fn load(&mut self, site: Arc<Site>, now: Time) -> Done {
         let mut wallets = self.store.wallets()?;
-        let (mut jobs, mut live) = (Vec::new(), FxHashMap::default());
+        let (mut jobs, mut live, mut runs) =
+            (Vec::new(), FxHashMap::default(), FxHashMap::default());
+        for run in self.store.open_runs()? {
+            wallets
+                .entry(run.owner.project.clone())
+                .or_default()
+                .pin(&run.detail.hold);
+            runs.extend(run.billing.is_none().then_some((run.job, run)));
+        }
         for record in self.store.live_jobs()? {
-            let run = if record.job.run.is_some() {
-                self.store.runs_of(&record.job)?.pop()
-            } else {
-                None
-            };
-            let run = run.map(|run| {
-                wallets
-                    .entry(run.owner.project.clone())
-                    .or_default()
-                    .pin(&run.detail.hold);
+            let run = runs.remove(&record.job.id).map(|run| {
                 let step_socket = self
                     .running(run.job)
                     .and_then(|running| running.step_socket.clone());
@@ -118,11 +118,23 @@ impl Centre {
     }
 
     fn scheduler(&self, site: Arc<Site>, jobs: Vec<Arc<Job>>, now: Time) -> Done<Scheduler> {
-        if site.engine != EngineKind::Embedded {
+        let left_behind = match site.engine {
+            EngineKind::Slurm => jobs.len(),
+            EngineKind::Embedded => self
+                .store
+                .open_runs()?
+                .iter()
+                .filter(|run| run.billing.is_some())
+                .count(),
+        };
+        if left_behind > 0 {
+            let cause = format!(
+                "the site file changes the engine, which would strand the {left_behind} jobs that the other one has"
+            );
             return refuse(
                 RefusalKind::Invalid,
-                "this version of hpcsite runs only the embedded engine",
-                "set engine = \"embedded\" under [site]",
+                cause,
+                "wait for them to end or cancel them, and then run `hpcsite reload`",
             );
         }
         let mut sched = Scheduler::new(site, self.store.next_job_id()?);

@@ -186,16 +186,12 @@ impl Centre {
     }
 
     /// The daemon fills in what only it knows.
-    pub(super) fn status(&self) -> Status {
+    pub(super) fn status(&self, now: Time) -> Done<Status> {
         let site = self.site();
-        let count = |running: bool| {
-            self.sched
-                .jobs()
-                .filter(|job| job.run.is_some() == running)
-                .map(|job| u64::from(job.count()))
-                .sum()
-        };
-        Status {
+        let (slurm, warnings) = self.freshness(now)?;
+        let running = self.store.open_runs()?;
+        let pending = self.sched.jobs().filter(|job| job.run.is_none());
+        Ok(Status {
             name: site.name.clone(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
             pid: std::process::id(),
@@ -215,19 +211,21 @@ impl Centre {
                 .compute_nodes()
                 .map(|node| u64::from(site.type_of(node).cores()))
                 .sum(),
-            cores_in_use: self
-                .compute_nodes()
-                .map(|node| u64::from(self.sched.allocated(node).cores))
+            cores_in_use: running
+                .iter()
+                .filter(|run| run.cluster == site.name || run.billing.is_none())
+                .map(|run| u64::from(run.allocation.cores))
                 .sum(),
-            pending_jobs: count(false),
-            running_jobs: count(true),
+            pending_jobs: pending.map(|job| u64::from(job.count())).sum(),
+            running_jobs: running.len() as u64,
             projects: self.projects.len(),
             last_pass_us: 0,
             longest_pass_us: 0,
             enforcement: String::new(),
             not_enforced: Vec::new(),
-            warnings: Vec::new(),
-        }
+            slurm,
+            warnings,
+        })
     }
 
     pub(super) fn cluster(&self, now: Time) -> ClusterView {

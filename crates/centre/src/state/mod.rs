@@ -11,6 +11,7 @@ mod launch;
 mod load;
 mod machine;
 mod money;
+mod on_slurm;
 mod projects;
 mod purse;
 mod receipt;
@@ -33,6 +34,7 @@ use site::{ProjectName, Site, Time};
 use store::{Project, RunRecord, Store, StoredSpec};
 
 pub use launch::Order;
+pub use on_slurm::{Cluster, clusters};
 pub use purse::quote;
 
 /// The facts of the process that a centre lives in.
@@ -53,6 +55,7 @@ pub struct Centre {
     /// What the scheduler does not keep of each pending or running record.
     live: FxHashMap<JobId, Live>,
     next_run: RunId,
+    following: on_slurm::Following,
     /// Since the last commit.
     pending: Uncommitted,
 }
@@ -142,10 +145,10 @@ pub fn is_read(request: &Request) -> bool {
     use Request::*;
     match request {
         Reload(_) | SetNodes(_) | Reserve(_) | Unreserve(_) | Submission(_) | Control(_)
-        | AddProject(_) | EditProject(_) | MoveMoney(_) => false,
+        | AddProject(_) | EditProject(_) | MoveMoney(_) | ImportRuns(_) => false,
         GetStatus(_) | GetCluster(_) | Await(_) | GetQueue(_) | GetHistory(_) | GetScript(_)
         | GetShares(_) | Why(_) | GetReceipt(_) | GetProjects(_) | GetUsage(_)
-        | GetStatement(_) | RunAudit(_) => true,
+        | GetStatement(_) | RunAudit(_) | SyncSlurm(_) => true,
     }
 }
 
@@ -160,12 +163,16 @@ fn misrouted<T>() -> Done<T> {
 impl Centre {
     pub fn change(&mut self, caller: &Person, request: Request, now: Time) -> Done<Reply> {
         self.authorise(caller, &request)?;
+        self.check_engine(&request)?;
         Ok(match request {
             Request::Submission(submission) => {
                 Reply::Submission(self.submit(caller, *submission, now)?.into())
             }
             Request::Control(control) => {
                 Reply::Control(self.control(caller, *control, now)?.into())
+            }
+            Request::ImportRuns(import) => {
+                Reply::ImportRuns(self.import_runs(*import, now)?.into())
             }
             Request::SetNodes(change) => {
                 Reply::SetNodes(self.set_nodes(caller, *change, now)?.into())
@@ -190,9 +197,10 @@ impl Centre {
     /// Call it only after a commit, so that nobody sees what might yet be rolled back.
     pub fn read(&self, caller: &Person, request: &Request, now: Time) -> Done<Answer> {
         self.authorise(caller, request)?;
+        self.check_engine(request)?;
         let viewer = self.viewer(caller);
         Ok(match request {
-            Request::GetStatus(_) => Answer::Now(Reply::GetStatus(self.status().into())),
+            Request::GetStatus(_) => Answer::Now(Reply::GetStatus(self.status(now)?.into())),
             Request::GetCluster(_) => Answer::Now(Reply::GetCluster(self.cluster(now).into())),
             Request::GetShares(_) => {
                 Answer::Now(Reply::GetShares(self.shares(&viewer, now).into()))
@@ -210,9 +218,28 @@ impl Centre {
             Request::GetReceipt(get) => self.receipt(viewer, get.job, now)?,
             Request::GetUsage(get) => statement::usage(viewer, get.since),
             Request::GetStatement(get) => self.statement(get)?,
-            Request::RunAudit(_) => statement::audit(),
+            Request::RunAudit(_) => statement::audit(self.reconciler(now)),
             _ => return misrouted(),
         })
+    }
+
+    /// On Slurm, the queue and the nodes are Slurm's.
+    pub fn check_engine(&self, request: &Request) -> Result<(), Refusal> {
+        use Request::*;
+        let (cause, remedy) = match request {
+            Submission(_) | Control(_) | Await(_) | GetQueue(_) | GetHistory(_) | GetScript(_)
+            | GetShares(_) | SetNodes(_) | Reserve(_) | Unreserve(_)
+                if self.is_on_slurm() =>
+            {
+                ("this centre's jobs run on Slurm", "use Slurm's own command")
+            }
+            SyncSlurm(_) if !self.is_on_slurm() => (
+                "this centre runs on the embedded engine",
+                "set engine = \"slurm\" in the site file, and reload",
+            ),
+            _ => return Ok(()),
+        };
+        Err(Refusal::new(RefusalKind::Invalid, cause, remedy))
     }
 
     pub fn commit(&mut self) -> store::Result<Committed> {
@@ -255,6 +282,11 @@ impl Centre {
                 .put_fair_share(&owner, self.sched.usage(&owner))?;
         }
         let changes = self.ledger.take_changes();
+        self.following.movements += changes
+            .entries
+            .iter()
+            .filter(|entry| entry.kind != ledger::EntryKind::Charge)
+            .count() as u64;
         changes
             .entries
             .iter()

@@ -1,11 +1,10 @@
 //! Money moved by people: grants, revocations, transfers and refunds.
 
-use ledger::{MoneyError, Note};
+use ledger::{MoneyError, Note, Paid};
 use protocol::{MoveMoney, Moved, Movement, Person, RefusalKind};
 use sched::JobRef;
 use site::{ProjectName, Su, Time};
 
-use super::history::records_of;
 use super::submit::check_text;
 use super::{Centre, Done, refuse};
 
@@ -66,10 +65,7 @@ impl Centre {
         note: &Note,
     ) -> Done<(Su, Vec<ProjectName>)> {
         self.flush()?;
-        let mut runs = Vec::new();
-        for record in records_of(&self.store, self.canonical(job)?)? {
-            runs.extend(self.store.runs_of(&record.job)?);
-        }
+        let runs = self.runs_named(job)?;
         let outstanding: Su = runs.iter().map(|run| run.charge - run.refunded).sum();
         let total = match amount {
             None if outstanding == Su::ZERO => {
@@ -89,11 +85,14 @@ impl Centre {
         for mut run in runs.into_iter().rev() {
             let part = left.min(run.charge - run.refunded);
             if part > Su::ZERO {
-                let paid = self.store.paid_for(run.id)?;
+                let paid = self.store.paid_for(run.id, &run.owner.project)?;
                 self.ledger.refund(
                     &run.owner.project,
                     run.id,
-                    (&paid, run.refunded),
+                    Paid {
+                        from: &paid,
+                        refunded: run.refunded,
+                    },
                     part,
                     note.clone(),
                 )?;

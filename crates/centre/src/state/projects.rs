@@ -224,8 +224,18 @@ impl Centre {
             .find(|(_, project)| project.member(user).is_some_and(|member| member.default))
     }
 
+    /// The project that pays for a user's jobs that name none.
+    pub(super) fn default_project(&self, user: &UserName) -> Option<&ProjectName> {
+        let any = || {
+            self.projects
+                .iter()
+                .find(|(_, project)| project.member(user).is_some())
+        };
+        self.default_of(user).or_else(any).map(|(name, _)| name)
+    }
+
     /// A user's first project becomes their default one.
-    fn enrol(&self, project: &mut Project, users: Vec<UserName>, lead: bool) {
+    pub(super) fn enrol(&self, project: &mut Project, users: Vec<UserName>, lead: bool) {
         for user in users {
             match project
                 .members
@@ -250,7 +260,7 @@ impl Centre {
         }
     }
 
-    fn save_project(&mut self, name: &ProjectName, project: Project) -> Done {
+    pub(super) fn save_project(&mut self, name: &ProjectName, project: Project) -> Done {
         self.store.put_project(name, &project)?;
         self.sched.set_shares(name.clone(), project.shares);
         self.projects.insert(name.clone(), project);

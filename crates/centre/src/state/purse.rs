@@ -55,7 +55,7 @@ impl sched::Purse for Purse<'_, &mut Ledger> {
         let hold = self
             .ledger
             .hold(offer.project, tariff.price(offer.time_limit), self.now);
-        self.holds.extend(hold.ok().map(|hold| (job, hold)));
+        self.holds.insert(job, hold);
         // Fair share follows what is charged. Where nothing is, it follows cores.
         match tariff.price(Seconds::MINUTE) {
             Su::ZERO => offer.totals.cores.into(),

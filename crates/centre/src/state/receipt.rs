@@ -1,72 +1,147 @@
 //! What a job was charged, run by run.
 
+use std::collections::BTreeMap;
+
+use ledger::Balance;
 use protocol::{Receipt, ReceiptRun, Reply, State};
-use sched::JobRef;
-use site::{Su, Time, hostlist};
-use store::RunRecord;
+use sched::{JobRef, Owner};
+use site::{Seconds, Su, Time, hostlist};
+use store::{RunRecord, Store};
 
 use super::access::Viewer;
 use super::history::{no_such_job, records_of};
 use super::{Answer, Centre, Done};
 
+/// On Slurm, an id that comes again after this long has wrapped around, and is another job's.
+const ID_REUSE: Seconds = Seconds(30 * Seconds::DAY.0);
+
+/// The runs of the embedded engine's job that `target` names by its root.
+fn embedded_runs(store: &Store, target: JobRef) -> Done<(Vec<RunRecord>, Vec<State>)> {
+    let (mut runs, mut states) = (Vec::new(), Vec::new());
+    for record in records_of(store, target)? {
+        runs.extend(store.runs_of(&record.job)?);
+        let live = if record.job.run.is_some() {
+            State::Running
+        } else {
+            State::Pending
+        };
+        states.push(record.ending.map_or(live, |ending| ending.state));
+    }
+    Ok((runs, states))
+}
+
 impl Centre {
+    /// The runs of the latest job of this name, oldest first.
+    pub(super) fn runs_named(&self, job: JobRef) -> Done<Vec<RunRecord>> {
+        if !self.is_on_slurm() {
+            return Ok(embedded_runs(&self.store, self.canonical(job)?)?.0);
+        }
+        let mut runs = self.store.runs_with_id(job.id)?;
+        runs.retain(|run| job.task.is_none() || run.label == job.to_string());
+        let Some(last) = runs
+            .iter()
+            .rfind(|run| run.cluster == self.site().name)
+            .or(runs.last())
+            .cloned()
+        else {
+            return Err(no_such_job(job).into());
+        };
+        runs.retain(|run| {
+            (&run.cluster, &run.owner.user, run.billing.is_some())
+                == (&last.cluster, &last.owner.user, last.billing.is_some())
+        });
+        let reused = runs.windows(2).rposition(|pair| {
+            pair[1]
+                .submitted
+                .since(pair[0].ended.unwrap_or(Time::NEVER))
+                > ID_REUSE
+        });
+        Ok(runs.split_off(reused.map_or(0, |before| before + 1)))
+    }
+
     pub(super) fn receipt(&self, viewer: Viewer, job: JobRef, now: Time) -> Done<Answer> {
+        let heading = |job, name: &str, owner: &Owner| -> Done<Heading> {
+            viewer.must_read(job, owner)?;
+            // Someone who has left the project still sees their own job, but not its wallet.
+            let wallet = viewer
+                .sees(&owner.project)
+                .then_some(self.ledger.wallet(&owner.project)?.balance(now));
+            Ok(Heading {
+                job,
+                name: name.to_owned(),
+                owner: owner.clone(),
+                wallet,
+            })
+        };
+        if self.is_on_slurm() {
+            let runs = self.runs_named(job)?;
+            let last = runs.last().ok_or_else(|| no_such_job(job))?;
+            let states = runs
+                .iter()
+                .map(|run| (&run.label, run.state))
+                .collect::<BTreeMap<_, _>>()
+                .into_values()
+                .collect();
+            return Ok(Answer::Now(
+                heading(job, &last.detail.name, &last.owner)?.over(runs, states, now),
+            ));
+        }
         let target = self.canonical(job)?;
         let job = self
             .store
             .job(target.id)?
             .ok_or_else(|| no_such_job(job))?
             .job;
-        viewer.must_read(&job)?;
-        let project = job.owner.project.clone();
-        // Someone who has left the project still sees their own job, but not its wallet.
-        let wallet = viewer
-            .sees(&project)
-            .then_some(self.ledger.wallet(&project)?.balance(now));
+        let heading = heading(target, &job.name, &job.owner)?;
         Ok(Answer::Deferred(Box::new(move |store| {
-            let (mut runs, mut held, mut states) = (Vec::new(), Su::ZERO, Vec::new());
-            for record in records_of(store, target)? {
-                for run in store.runs_of(&record.job)? {
-                    held += run.detail.hold.amount;
-                    runs.push(line(run, now));
-                }
-                let live = if record.job.run.is_some() {
-                    State::Running
-                } else {
-                    State::Pending
-                };
-                states.push(record.ending.map_or(live, |ending| ending.state));
-            }
-            runs.sort_by_cached_key(|run| (run.job.parse::<JobRef>().ok(), run.attempt));
-            // An array is running while any task is, and has completed only if all have.
-            let state = states.into_iter().min_by_key(|&state| {
-                (
-                    state != State::Running,
-                    !state.is_live(),
-                    state == State::Completed,
-                )
-            });
-            let charged: Su = runs
-                .iter()
-                .filter(|run| run.ended.is_some())
-                .map(|run| run.su)
-                .sum();
-            let refunded: Su = runs.iter().map(|run| run.refunded_su).sum();
-            let receipt = Receipt {
-                job: target.to_string(),
-                name: job.name.to_string(),
-                user: job.owner.user.clone(),
-                project,
-                state: state.unwrap_or(State::Pending),
-                runs,
-                charged_su: charged,
-                refunded_su: refunded,
-                su: charged - refunded,
-                held_su: held,
-                wallet,
-            };
-            Ok(Reply::GetReceipt(receipt.into()))
+            embedded_runs(store, target).map(|(runs, states)| heading.over(runs, states, now))
         })))
+    }
+}
+
+struct Heading {
+    job: JobRef,
+    name: String,
+    owner: Owner,
+    wallet: Option<Balance>,
+}
+
+impl Heading {
+    /// `states` has one for each of the job's tasks.
+    fn over(self, runs: Vec<RunRecord>, states: Vec<State>, now: Time) -> Reply {
+        let held = runs.iter().map(|run| run.detail.hold.amount).sum();
+        let (charged, refunded): (Su, Su) = (
+            runs.iter().map(|run| run.charge).sum(),
+            runs.iter().map(|run| run.refunded).sum(),
+        );
+        let mut lines: Vec<_> = runs.into_iter().map(|run| line(run, now)).collect();
+        lines.sort_by_cached_key(|line| line.job.parse::<JobRef>().ok());
+        for task in lines.chunk_by_mut(|a, b| a.job == b.job) {
+            (0..)
+                .zip(task)
+                .for_each(|(attempt, line)| line.attempt = attempt);
+        }
+        // An array is running while any task is, and has completed only if all have.
+        let state = states.into_iter().min_by_key(|&state| {
+            (
+                state != State::Running,
+                !state.is_live(),
+                state == State::Completed,
+            )
+        });
+        Reply::GetReceipt(Box::new(Receipt {
+            job: self.job.to_string(),
+            name: self.name,
+            user: self.owner.user,
+            project: self.owner.project,
+            state: state.unwrap_or(State::Pending),
+            runs: lines,
+            charged_su: charged,
+            refunded_su: refunded,
+            su: charged - refunded,
+            held_su: held,
+            wallet: self.wallet,
+        }))
     }
 }
 
@@ -79,7 +154,9 @@ fn line(mut run: RunRecord, now: Time) -> ReceiptRun {
         attempt: run.attempt,
         state: run.state,
         exit: run.detail.exit,
-        nodes: hostlist::fold(run.detail.shares.iter().map(|share| share.node.as_str())),
+        nodes: hostlist::fold(run.detail.shares.iter().map(|share| share.node.as_str()))
+            + &run.detail.node_list,
+        runaway: run.runaway,
         allocation: run.allocation,
         started: run.started,
         ended: run.ended,

@@ -1,7 +1,7 @@
 //! The life of a run: its start, the order to stop, its end and its charge.
 
 use engine::{Event, Outcome, StopCause, StoppedBy};
-use ledger::{Fate, Hold};
+use ledger::Hold;
 use protocol::{Cause, State, Work};
 use rustc_hash::FxHashMap;
 use sched::{Effect, JobId};
@@ -106,6 +106,9 @@ impl Centre {
             free: false,
             charge: site::Su::ZERO,
             refunded: site::Su::ZERO,
+            array: job.array.as_ref().map(|array| array.parent),
+            billing: None,
+            runaway: false,
             detail: RunDetail {
                 shares: run.shares.clone(),
                 hold,
@@ -199,16 +202,11 @@ impl Centre {
             outcome.cpu_system_ms,
             outcome.peak_memory_bytes,
         );
-        let fate = match run.state {
-            State::NodeFail => Fate::NodeFailure,
-            State::Preempted => Fate::Preempted,
-            _ => Fate::Ordinary,
-        };
-        run.free = fate.is_free(&self.site().charging);
+        run.free = run.state.fate().is_free(&self.site().charging);
         let hold = std::mem::take(&mut run.detail.hold);
-        run.charge = self
-            .ledger
-            .settle(&run.owner.project, run.id, hold, run.price(), now);
+        run.charge = run.price();
+        self.ledger
+            .settle(&run.owner.project, run.id, hold, run.charge, now);
         self.store.put_run(&run)?;
         self.pending.usage.insert(run.owner);
 

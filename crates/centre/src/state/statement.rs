@@ -7,6 +7,7 @@ use protocol::{AuditReport, GetStatement, Reply, Statement, StatementLine, Usage
 use site::{Su, Time};
 
 use super::access::Viewer;
+use super::on_slurm::Reconciler;
 use super::{Answer, Centre, Done};
 
 impl Centre {
@@ -38,7 +39,10 @@ impl Centre {
                     to_spent,
                 } = movement;
                 // An unlimited wallet's charges touch no grant, and are shown all the same.
-                let su = if matches!(kind, EntryKind::Charge | EntryKind::Refund) {
+                let su = if matches!(
+                    kind,
+                    EntryKind::Charge | EntryKind::Refund | EntryKind::Correction
+                ) {
                     -to_spent
                 } else {
                     to_grants
@@ -86,8 +90,9 @@ pub fn usage(viewer: Viewer, since: Option<Time>) -> Answer {
     }))
 }
 
-pub fn audit() -> Answer {
+pub fn audit(mut reconciler: Reconciler) -> Answer {
     Answer::Deferred(Box::new(|store| {
+        let mut runaways = Vec::new();
         let mut audit = Audit::default();
         let mut wallets = store.wallets()?;
         let (mut entries, mut runs) = (0, 0);
@@ -97,6 +102,8 @@ pub fn audit() -> Answer {
         })?;
         store.each_run(|run| {
             runs += 1;
+            reconciler.run(&run);
+            runaways.extend(run.runaway.then(|| run.label.clone()));
             let project = &run.owner.project;
             if run.ended.is_some() {
                 audit.settled(project, run.id, &run.label, run.price());
@@ -114,6 +121,8 @@ pub fn audit() -> Answer {
                 entries,
                 runs,
                 differences: audit.finish(&wallets),
+                slurm: reconciler.finish(),
+                runaways,
             }
             .into(),
         ))

@@ -167,10 +167,7 @@ impl Centre {
             Some(named) => self
                 .project_named(named)
                 .filter(|name| self.projects[*name].member(user).is_some()),
-            None => own()
-                .find(|(_, member)| member.default)
-                .or_else(|| own().next())
-                .map(|(name, _)| name),
+            None => self.default_project(user),
         };
         if let Some(project) = found {
             return Ok(project.clone());

@@ -16,37 +16,35 @@ const LISTED: usize = 5;
 
 fn begin(job: JobRef, view: &JobView, summary: String) -> Explanation {
     Explanation {
-        job: job.to_string(),
-        state: view.state,
-        summary,
-        details: Vec::new(),
-        advice: Vec::new(),
         reason: view.reason,
         cause: view.cause.as_deref().cloned(),
-        priority: None,
-        jobs_ahead: 0,
-        ahead: Vec::new(),
-        in_the_way: Vec::new(),
-        planned: None,
-        sooner: Vec::new(),
+        ..Explanation::new(job, view.state, summary)
     }
 }
 
 impl Centre {
     pub(super) fn why(&self, viewer: Viewer, job: JobRef, now: Time) -> Done<Answer> {
+        if self.is_on_slurm() {
+            let runs = self.runs_named(job)?;
+            let last = runs.last().ok_or_else(|| no_such_job(job))?;
+            viewer.must_read(job, &last.owner)?;
+            return Ok(Answer::Now(Reply::Why(
+                ended::explain_runs(job, &runs, &self.site().timezone).into(),
+            )));
+        }
         let target = self.canonical(job)?;
         let zone = self.site().timezone.clone();
         // Of an array, the part that still waits is the one that people ask about.
         let Some(job) = self.sched.parts(target).min_by_key(|job| job.run.is_some()) else {
             return Ok(Answer::Deferred(Box::new(move |store| {
                 let view = worst_ended(store, target)?;
-                viewer.must_read(&view.job)?;
+                viewer.must_read(target, &view.job.owner)?;
                 Ok(Reply::Why(
                     ended::explain(target, &view, &records_of(store, target)?, &zone).into(),
                 ))
             })));
         };
-        viewer.must_read(job)?;
+        viewer.must_read(target, &job.owner)?;
         let credit = self.credit(now);
         let survey = self.sched.survey(now, &credit);
         let view = self

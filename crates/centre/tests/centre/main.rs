@@ -2,5 +2,6 @@
 
 mod access;
 mod charging;
+mod on_slurm;
 mod rig;
 mod simulation;

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use jiff::tz::TimeZone;
+use ledger::Allocation;
 use nix::sys::signal::Signal;
 use protocol::{Cause, Exit, Explanation, JobView, State};
 use sched::{Change, JobRef};
-use site::{Bytes, Seconds, Su};
-use store::JobRecord;
+use site::{Bytes, Seconds, Su, Time};
+use store::{JobRecord, RunRecord};
 
 /// Completes "it ...".
 pub fn how(state: State, cause: Option<&Cause>, exit: Exit) -> String {
@@ -31,7 +32,13 @@ pub fn how(state: State, cause: Option<&Cause>, exit: Exit) -> String {
         (None, State::OutOfMemory) => {
             "used more memory than it was given, and was stopped".to_owned()
         }
-        (None, State::Cancelled) => "was given up by the command that asked for it".to_owned(),
+        (None, State::Cancelled) => "was cancelled".to_owned(),
+        (None, State::NodeFail) => "was ended by the failure of a node".to_owned(),
+        (None, State::Preempted) => "was preempted".to_owned(),
+        (None, State::Requeued) => "was sent back to the queue".to_owned(),
+        (None, State::Pending | State::Running | State::Completing) => {
+            "had not ended when the ledger last read it".to_owned()
+        }
         (None, _) if exit.signal > 0 => {
             let name = Signal::try_from(i32::from(exit.signal))
                 .map_or(String::new(), |signal| format!(" ({signal})"));
@@ -94,45 +101,120 @@ pub fn explain(
         );
         return why;
     };
-    why.details.push(format!(
-        "It ran for {} of its {}, from {}.",
-        run.elapsed,
-        run.time_limit,
-        run.started.show(zone)
-    ));
     if run.usage.peak_memory > Bytes::ZERO {
+        let peak = Bytes::from_mib(run.usage.peak_memory.mib().max(1));
         why.details.push(format!(
-            "It was seen to use {} of its {} of memory.",
-            Bytes::from_mib(run.usage.peak_memory.mib().max(1)),
+            "It was seen to use {peak} of its {} of memory.",
             view.allocation.memory
         ));
     }
-    why.details.push(match run.charge.unwrap_or_default() {
-        Su::ZERO => "That run cost nothing.".to_owned(),
-        charge => format!("That run cost {charge} SU; `hpcsite job receipt {subject}` shows how."),
-    });
-    let twice_the_memory = Bytes::from_mib(
-        (view.allocation.memory.mib() * 2).div_ceil(view.allocation.nodes.max(1).into()),
-    );
-    let errors = run
-        .stderr
-        .as_ref()
-        .map(|path| format!("Read the end of {}", path.lossy()));
-    why.advice.extend(match (view.state, view.cause.as_deref()) {
-        (State::Timeout, _) => vec![format!("Give it longer, such as {}, or have it save its work on a --signal.", Change::Time(Seconds(run.time_limit.0 * 2)))],
-        (State::OutOfMemory, _) => vec![format!("Give it more, such as {}.", Change::MemoryPerNode(twice_the_memory))],
-        (State::NodeFail, _) => vec![format!("Run it again: scontrol requeue {subject}. With --requeue, that happens by itself.")],
-        (State::Preempted, _) => vec!["Submit it again, without --no-requeue or to a partition that is not preempted.".to_owned()],
-        (State::Failed, Some(_)) => vec!["Check that its folder, the folders of its output files and its #! interpreter exist.".to_owned()],
-        (State::Failed, None) => {
-            let meaning = match exit.code {
-                126 => Some("126 is the shell's word for a file that is not executable; see chmod +x."),
-                127 => Some("127 is the shell's word for a command that it did not find; check its spelling, and PATH."),
-                _ => None,
-            };
-            meaning.map(str::to_owned).into_iter().chain(errors).collect()
-        }
-        _ => Vec::new(),
-    });
+    let facts = Facts {
+        state: view.state,
+        exit,
+        started: run.started,
+        elapsed: run.elapsed,
+        time_limit: run.time_limit,
+        allocation: view.allocation,
+        charge: run.charge.unwrap_or_default(),
+    };
+    facts.tell(&mut why, subject, zone);
+    match (view.state, &why.cause) {
+        (State::Failed, Some(_)) => why.advice.push(
+            "Check that its folder, the folders of its output files and its #! interpreter exist."
+                .to_owned(),
+        ),
+        (State::Failed, None) => why.advice.extend(
+            run.stderr
+                .as_ref()
+                .map(|path| format!("Read the end of {}", path.lossy())),
+        ),
+        _ => {}
+    }
     why
+}
+
+/// A job on Slurm, of which the centre has only the runs: at least one.
+pub fn explain_runs(job: JobRef, runs: &[RunRecord], zone: &TimeZone) -> Explanation {
+    // Of each task only its last run says how it ended, and of those the worst speaks for all.
+    let last: BTreeMap<_, _> = runs.iter().map(|run| (&run.label, run)).collect();
+    let run = last
+        .values()
+        .copied()
+        .min_by_key(|run| (!run.state.is_live(), run.state == State::Completed))
+        .unwrap_or(&runs[0]);
+    let mut why = Explanation::new(
+        job,
+        run.state,
+        format!(
+            "Job {} {}.",
+            run.label,
+            how(run.state, None, run.detail.exit)
+        ),
+    );
+    if run.runaway {
+        why.details.push("Slurm still has it as running, long past its limit; `sacctmgr show runawayjobs` closes it.".to_owned());
+    }
+    if runs.len() > last.len() {
+        why.details
+            .push(format!("It was requeued, and has had {} runs.", runs.len()));
+    }
+    if run.ended.is_some() {
+        let RunRecord {
+            state,
+            started,
+            elapsed,
+            time_limit,
+            allocation,
+            ..
+        } = *run;
+        Facts {
+            state,
+            exit: run.detail.exit,
+            started,
+            elapsed,
+            time_limit,
+            allocation,
+            charge: run.charge - run.refunded,
+        }
+        .tell(&mut why, job, zone);
+    }
+    why
+}
+
+/// What either engine knows of the run that ended a job.
+struct Facts {
+    state: State,
+    exit: Exit,
+    started: Time,
+    elapsed: Seconds,
+    time_limit: Seconds,
+    allocation: Allocation,
+    charge: Su,
+}
+
+impl Facts {
+    fn tell(&self, why: &mut Explanation, job: JobRef, zone: &TimeZone) {
+        why.details.push(format!(
+            "It ran for {} of its {}, from {}.",
+            self.elapsed,
+            self.time_limit,
+            self.started.show(zone)
+        ));
+        why.details.push(match self.charge {
+            Su::ZERO => "That run cost nothing.".to_owned(),
+            charge => format!("That run cost {charge} SU; `hpcsite job receipt {job}` shows how."),
+        });
+        let twice_the_memory = Bytes::from_mib(
+            (self.allocation.memory.mib() * 2).div_ceil(self.allocation.nodes.max(1).into()),
+        );
+        why.advice.extend(match (self.state, self.exit.code) {
+            (State::Timeout, _) => Some(format!("Give it longer, such as {}, or have it save its work on a --signal.", Change::Time(self.time_limit + self.time_limit))),
+            (State::OutOfMemory, _) => Some(format!("Give it more, such as {}.", Change::MemoryPerNode(twice_the_memory))),
+            (State::NodeFail, _) => Some(format!("Run it again: scontrol requeue {job}. With --requeue, that happens by itself.")),
+            (State::Preempted, _) => Some("Submit it again, without --no-requeue or to a partition that is not preempted.".to_owned()),
+            (State::Failed, 126) => Some("126 is the shell's word for a file that is not executable; see chmod +x.".to_owned()),
+            (State::Failed, 127) => Some("127 is the shell's word for a command that it did not find; check its spelling, and PATH.".to_owned()),
+            _ => None,
+        });
+    }
 }
