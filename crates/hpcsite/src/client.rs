@@ -1,35 +1,68 @@
 //! Calling the centre.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::TcpStream;
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use centre::Home;
 use jiff::tz::TimeZone;
-use protocol::wire::{self, WireError};
-use protocol::{Await, GetStatus, JobView, Operation, Refusal, RefusalKind, Reply, Request, Until};
+use protocol::wire::{self, Signed, WireError};
+use protocol::{
+    Await, GetStatus, JobView, Operation, Raw, Refusal, RefusalKind, Reply, Request, Until,
+};
 use sched::JobRef;
 
 use crate::failure::{Failure, Outcome};
-use crate::output;
+use crate::{on_slurm, output};
 
 const RETRY: Duration = Duration::from_millis(100);
 
 pub struct Client {
     home: Home,
-    stream: UnixStream,
+    line: Line,
+}
+
+enum Line {
+    Local(UnixStream),
+    /// To a centre on another host, with a connection and a MUNGE credential for each request.
+    Remote {
+        address: String,
+        munge_socket: Option<PathBuf>,
+    },
 }
 
 impl Client {
-    /// Connects to the centre of [`Home::find`].
+    /// Connects to the centre of [`Home::find`] or, failing that, to the one that the site file
+    /// says is listening for login nodes.
     pub fn connect() -> Outcome<Client> {
-        Client::to(Home::find()?)
+        let home = Home::find()?;
+        Client::to(home.clone()).or_else(|failure| Client::remote(home).ok_or(failure))
     }
 
+    pub fn remote(home: Home) -> Option<Client> {
+        // A host that has the store is the centre's own, and the centre is down.
+        let settings = on_slurm::site(&home)
+            .filter(|_| !home.store().exists())?
+            .slurm;
+        Some(Client {
+            home,
+            line: Line::Remote {
+                address: settings.listen?,
+                munge_socket: settings.munge_socket,
+            },
+        })
+    }
+
+    /// Connects to the centre in `home`, on this host.
     pub fn to(home: Home) -> Outcome<Client> {
         let place = home.path().display();
         match engine::socket::connect(home.socket()) {
-            Ok(stream) => Ok(Client { home, stream }),
+            Ok(stream) => Ok(Client {
+                home,
+                line: Line::Local(stream),
+            }),
             Err(error)
                 if matches!(
                     error.kind(),
@@ -51,9 +84,9 @@ impl Client {
     /// For a caller that must not hang on a centre that is stuck.
     pub fn impatient(home: Home) -> Outcome<Client> {
         let client = Client::to(home)?;
-        client
-            .stream
-            .set_read_timeout(Some(Duration::from_secs(5)))?;
+        if let Line::Local(stream) = &client.line {
+            stream.set_read_timeout(Some(Duration::from_secs(5)))?;
+        }
         Ok(client)
     }
 
@@ -104,15 +137,42 @@ impl Client {
         operation: O,
     ) -> Result<Result<O::Reply, Refusal>, WireError> {
         let request: Request = operation.into();
-        // A centre that refuses a caller may say why and hang up before it has read everything.
-        match wire::send(&self.stream, &request) {
-            Ok(()) | Err(WireError::Closed) => {}
-            Err(error) => return Err(error),
-        }
-        match wire::receive::<Result<Reply, Refusal>>(&self.stream, u32::MAX)? {
+        let response = match &self.line {
+            Line::Local(stream) => round_trip(stream, &request)?,
+            Line::Remote {
+                address,
+                munge_socket,
+            } => {
+                let mut frame = Vec::new();
+                wire::send(&mut frame, &request)?;
+                let credential = slurm::live::munge::sign(&frame, munge_socket.as_deref())
+                    .map_err(io::Error::other)?;
+                let stream = TcpStream::connect(address)
+                    .map_err(|error| io::Error::other(format!("{address}: {error}")))?;
+                round_trip(
+                    &stream,
+                    &Signed {
+                        credential,
+                        request: Raw(frame),
+                    },
+                )?
+            }
+        };
+        match response {
             Ok(reply) => O::reply(reply).map(Ok).ok_or(WireError::Version),
             Err(refusal) => Ok(Err(refusal)),
         }
+    }
+}
+
+fn round_trip(
+    mut stream: impl Read + Write,
+    message: &impl serde::Serialize,
+) -> Result<Result<Reply, Refusal>, WireError> {
+    // A centre that refuses a caller may say why and hang up before it has read everything.
+    match wire::send(&mut stream, message) {
+        Ok(()) | Err(WireError::Closed) => wire::receive(stream, u32::MAX),
+        Err(error) => Err(error),
     }
 }
 

@@ -1,15 +1,17 @@
 //! `job`: explains one job.
 
+mod queued;
+
 use std::io::{self, Write};
 
-use protocol::{Explanation, GetReceipt, Neighbour, Why};
+use protocol::{Explanation, GetReceipt, Neighbour, SyncSlurm, Why};
 use sched::JobRef;
 use site::text::printable;
 
 use super::{Global, receipt};
 use crate::client::Client;
 use crate::failure::Outcome;
-use crate::output;
+use crate::{on_slurm, output};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -28,17 +30,45 @@ pub enum Command {
 pub fn main(global: &Global, command: Command) -> Outcome {
     let mut client = Client::connect()?;
     match command {
-        Command::Receipt { job } => output::report(
-            global.json,
-            &client.call(GetReceipt { job })?,
-            receipt::write,
-        ),
+        Command::Receipt { job } => {
+            let mut receipt = client.call(GetReceipt { job });
+            if !receipt
+                .as_ref()
+                .is_ok_and(|receipt| !receipt.state.is_live())
+                && on_slurm::find().is_some()
+            {
+                catch_up(&mut client);
+                receipt = client.call(GetReceipt { job });
+            }
+            output::report(global.json, &receipt?, receipt::write)
+        }
         Command::Why { job } => {
-            let why = client.call(Why { job })?;
+            let why = explain(&mut client, job)?;
             let zone = client.zone()?;
             output::report(global.json, &why, |out, why| write_why(out, why, &zone))
         }
     }
+}
+
+/// On Slurm, has the ledger read what has happened since its last cycle. If it cannot, the answer
+/// is only as fresh as `status` says.
+pub fn catch_up(client: &mut Client) {
+    let _ = client.call(SyncSlurm {
+        runs_only: true,
+        ..SyncSlurm::default()
+    });
+}
+
+pub fn explain(client: &mut Client, job: JobRef) -> Outcome<Explanation> {
+    if let Some(slurm) = on_slurm::find() {
+        let zone = client.zone()?;
+        match queued::explain(&slurm, client, job, &zone) {
+            Ok(Some(why)) => return Ok(why),
+            Ok(None) => catch_up(client),
+            Err(failure) => output::note(format_args!("warning: {}", failure.cause)),
+        }
+    }
+    client.call(Why { job })
 }
 
 fn write_why(out: &mut dyn Write, why: &Explanation, zone: &jiff::tz::TimeZone) -> io::Result<()> {

@@ -35,7 +35,12 @@ pub fn main(global: &Global, Args { folder }: Args) -> Outcome {
     };
     fs::create_dir_all(&folder).map_err(failed)?;
     let mut report = Report::default();
-    for name in COMMANDS.iter().map(|command| command.name) {
+    let on_slurm = crate::on_slurm::find().is_some();
+    for command in COMMANDS
+        .iter()
+        .filter(|command| !(on_slurm && command.is_slurms()))
+    {
+        let name = command.name;
         let link = folder.join(name);
         let taken =
             Some(link.clone()).filter(|link| link.symlink_metadata().is_ok() && !is_ours(link));

@@ -17,6 +17,7 @@ mod sbatch_args;
 mod serve;
 mod slurm;
 mod status;
+mod sync;
 mod up;
 mod wallet;
 
@@ -130,6 +131,10 @@ fn command_line() -> clap::Command {
 
 pub fn main(args: Vec<OsString>) -> ExitCode {
     let matches = command_line().get_matches_from(args);
+    matches
+        .get_one::<PathBuf>("site")
+        .into_iter()
+        .for_each(|path| crate::on_slurm::use_site_file(path));
     // They get here only behind one of hpcsite's own options.
     if let Some((command, words)) = matches
         .subcommand()

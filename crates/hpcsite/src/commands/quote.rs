@@ -13,7 +13,7 @@ use crate::failure::Outcome;
 use crate::output;
 
 pub fn main(mut global: Global, args: SbatchArgs) -> Outcome {
-    let options = args.parse(&mut global, false)?;
+    let (options, _) = args.parse(&mut global, false)?;
     // With no script, the options alone are priced.
     let Batch {
         submission,

@@ -153,6 +153,7 @@ fn write_run(out: &mut dyn Write, run: &ReceiptRun) -> io::Result<()> {
         )?;
     }
     let exception = match run.state {
+        _ if run.runaway => " (a runaway: Slurm still has it as running)",
         State::NodeFail if run.su == Su::ZERO => " (a node failure is free)",
         _ if run.billed_s == run.elapsed_s => so_far,
         _ if run.billed_s == run.time_limit_s => " (time past the limit is free)",

@@ -1,20 +1,23 @@
 //! `run`: the main job. Starts a centre if need be, submits, streams, and prints the receipt.
 
+mod real_slurm;
 mod tail;
 
-use std::io::{self, Write};
+use std::io;
 use std::process::ExitCode;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use centre::Home;
 use nix::sys::signal::{SigSet, Signal};
-use protocol::{Action, Control, GetReceipt, JobView, State, Submitted, Until, Why};
+use protocol::{
+    Action, Control, Explanation, GetReceipt, Receipt, State, Submission, Submitted, Until, Why,
+};
 use sched::JobRef;
 use slurm::{Batch, Submitter};
 
-use self::tail::Tail;
+use self::tail::Tails;
 use super::sbatch_args::{SbatchArgs, misuse};
 use super::{Global, receipt, up};
 use crate::client::Client;
@@ -26,7 +29,7 @@ const MOST_TASKS_SHOWN: u32 = 100;
 const POLL: Duration = Duration::from_millis(40);
 
 pub fn main(mut global: Global, args: SbatchArgs) -> Outcome {
-    let options = args.parse(&mut global, true)?;
+    let (options, typed) = args.parse(&mut global, true)?;
     if let Some(text) = options.information() {
         return output::print(|out| out.write_all(text.as_bytes()));
     }
@@ -48,42 +51,27 @@ pub fn main(mut global: Global, args: SbatchArgs) -> Outcome {
     submission.starter = !submission.test_only;
 
     let home = Home::find()?;
-    let (mut client, started) = up::ensure(&global, &home)?;
-    let tasks = submission.array.as_ref().map(|array| array.tasks.clone());
-    let (test_only, mut tails) = (
-        submission.test_only,
-        Tails::new(&submission.details, global.json),
-    );
-    let outcome = client.call(submission).and_then(|submitted| {
-        warnings
-            .iter()
-            .chain(&submitted.warnings)
-            .for_each(|warning| note(format_args!("warning: {warning}")));
-        if test_only {
-            return super::quote::show(&global, &submitted.quote);
-        }
-        let job = JobRef::from(submitted.id);
-        cancel_on_interrupt(&home, job)?;
-        announce(&submitted);
-        match tasks {
-            None => follow(&home, job, &mut tails)?,
-            Some(tasks) if tasks.len() <= MOST_TASKS_SHOWN => {
-                tasks.iter().try_for_each(|task| {
-                    follow(
-                        &home,
-                        JobRef {
-                            task: Some(task),
-                            ..job
-                        },
-                        &mut tails,
-                    )
-                })?
-            }
-            Some(_) => note("That is too many tasks to show here; each has its output file."),
-        }
-        conclude(&global, &mut client, job)
-    });
-    if started || outcome.is_ok() {
+    let remote = Client::to(home.clone())
+        .is_err()
+        .then(|| Client::remote(home.clone()))
+        .flatten();
+    let (mut client, started) =
+        remote.map_or_else(|| up::ensure(&global, &home), |client| Ok((client, false)))?;
+    warnings
+        .iter()
+        .for_each(|warning| note(format_args!("warning: {warning}")));
+    let tails = Tails::new(&submission.details, global.json);
+    let real = crate::on_slurm::find();
+    let outcome = match &real {
+        Some(_) if submission.test_only => Err(Failure::new(
+            "on Slurm, `run` does not take --test-only",
+            "use `sbatch --test-only`, or `hpcsite wallet quote`",
+        )
+        .usage()),
+        Some(slurm) => real_slurm::run(&global, slurm, &mut client, typed, &submission, tails),
+        None => run_here(&global, &home, &mut client, submission, tails),
+    };
+    if started || (outcome.is_ok() && real.is_none()) {
         note(format_args!(
             "The centre stays up in {}; stop it with `{} down`.",
             home.path().display(),
@@ -91,6 +79,51 @@ pub fn main(mut global: Global, args: SbatchArgs) -> Outcome {
         ));
     }
     outcome
+}
+
+fn run_here(
+    global: &Global,
+    home: &Home,
+    client: &mut Client,
+    submission: Submission,
+    mut tails: Tails,
+) -> Outcome {
+    let (test_only, tasks) = (
+        submission.test_only,
+        submission.array.as_ref().map(|array| array.tasks.clone()),
+    );
+    let submitted = client.call(submission)?;
+    submitted
+        .warnings
+        .iter()
+        .for_each(|warning| note(format_args!("warning: {warning}")));
+    if test_only {
+        return super::quote::show(global, &submitted.quote);
+    }
+    let job = JobRef::from(submitted.id);
+    let cancel = Control {
+        jobs: vec![job.into()],
+        action: Action::Cancel,
+    };
+    cancel_on_interrupt(job, || Client::connect()?.call(cancel).map(drop))?;
+    announce(&submitted);
+    match tasks {
+        None => follow(home, job, &mut tails)?,
+        Some(tasks) if tasks.len() <= MOST_TASKS_SHOWN => tasks.iter().try_for_each(|task| {
+            follow(
+                home,
+                JobRef {
+                    task: Some(task),
+                    ..job
+                },
+                &mut tails,
+            )
+        })?,
+        Some(_) => note("That is too many tasks to show here; each has its output file."),
+    }
+    let ended = client.wait(job, Until::Ended)?;
+    let receipt = client.call(GetReceipt { job })?;
+    show_receipt(global, client, job, &receipt).map(|()| ExitCode::from(ended.exit_status()))
 }
 
 fn announce(
@@ -114,24 +147,31 @@ fn announce(
 }
 
 /// The first Ctrl-C cancels the job, and the receipt follows. A second leaves at once.
-fn cancel_on_interrupt(home: &Home, job: JobRef) -> io::Result<()> {
+fn cancel_on_interrupt(
+    job: JobRef,
+    cancel: impl FnOnce() -> Outcome<()> + Send + 'static,
+) -> io::Result<()> {
     let signals = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM]);
     signals.thread_block()?;
-    let home = home.clone();
     thread::spawn(move || {
         let _ = signals.wait();
         note(format_args!("Cancelling job {job}."));
-        let cancel = Control {
-            jobs: vec![job.into()],
-            action: Action::Cancel,
-        };
-        match Client::to(home).and_then(|mut client| client.call(cancel)) {
-            Ok(_) => drop(signals.wait()),
+        match cancel() {
+            Ok(()) => drop(signals.wait()),
             Err(failure) => drop(failure.report("")),
         }
         std::process::exit(130);
     });
     Ok(())
+}
+
+fn tell_of_wait(job: JobRef, why: Outcome<Explanation>) {
+    if let Ok(why) = why {
+        note(format_args!(
+            "{} `hpcsite job why {job}` says more, and Ctrl-C cancels it.",
+            site::text::printable(&why.summary)
+        ));
+    }
 }
 
 /// Streams one job or task from its start to its end, through any requeues.
@@ -150,15 +190,17 @@ fn follow(home: &Home, job: JobRef, tails: &mut Tails) -> Outcome<()> {
         }
     });
     let first = news.recv_timeout(Duration::from_secs(1)).or_else(|_| {
-        if let Ok(why) = Client::to(home.clone()).and_then(|mut client| client.call(Why { job })) {
-            note(format_args!(
-                "{} `hpcsite job why {job}` says more, and Ctrl-C cancels it.",
-                site::text::printable(&why.summary)
-            ));
-        }
+        tell_of_wait(
+            job,
+            Client::connect().and_then(|mut client| client.call(Why { job })),
+        );
         news.recv()
     });
-    tails.watch(&first.map_err(Failure::plain)??);
+    if let Some(run) = first.map_err(Failure::plain)??.run {
+        tails.watch(
+            &[run.stdout, run.stderr].map(|path| path.map(|path| path.as_path().to_owned())),
+        );
+    }
     loop {
         let last = news.recv_timeout(POLL);
         tails.copy()?;
@@ -170,85 +212,23 @@ fn follow(home: &Home, job: JobRef, tails: &mut Tails) -> Outcome<()> {
     }
 }
 
-fn conclude(global: &Global, client: &mut Client, job: JobRef) -> Outcome {
-    let ended = client.wait(job, Until::Ended)?;
-    let receipt = client.call(GetReceipt { job })?;
-    output::report(global.json, &receipt, |out, receipt| {
+/// Prints the receipt and, unless the job completed, why it did not.
+fn show_receipt(
+    global: &Global,
+    client: &mut Client,
+    job: JobRef,
+    receipt: &Receipt,
+) -> Outcome<()> {
+    output::report(global.json, receipt, |out, receipt| {
         writeln!(out)?;
         receipt::write(out, receipt)
     })?;
-    if ended.state != State::Completed {
+    if receipt.state != State::Completed {
         let why = client.call(Why { job })?;
         [why.summary]
             .iter()
             .chain(&why.advice)
             .for_each(|line| note(site::text::printable(line)));
     }
-    Ok(ExitCode::from(ended.exit_status()))
-}
-
-/// The output files being followed.
-struct Tails {
-    submitted: SystemTime,
-    /// What files that will be appended to held before.
-    skipped: Vec<(std::path::PathBuf, u64)>,
-    /// With JSON on stdout, the job's output goes to stderr.
-    all_to_stderr: bool,
-    open: Vec<(Tail, bool)>,
-}
-
-impl Tails {
-    fn new(details: &protocol::Details, all_to_stderr: bool) -> Tails {
-        let appended = [&details.stdout, &details.stderr]
-            .into_iter()
-            .flatten()
-            .filter(|_| details.append == Some(true));
-        let paths = appended.map(|pattern| details.work_dir.as_path().join(pattern.as_path()));
-        let skipped = paths
-            .filter_map(|path| Some((path.clone(), path.metadata().ok()?.len())))
-            .collect();
-        Tails {
-            submitted: SystemTime::now(),
-            skipped,
-            all_to_stderr,
-            open: Vec::new(),
-        }
-    }
-
-    fn watch(&mut self, view: &JobView) {
-        let Some(run) = &view.run else { return };
-        let files = [(&run.stdout, self.all_to_stderr), (&run.stderr, true)];
-        self.open.retain(|(tail, _)| {
-            files.iter().any(|(path, _)| {
-                path.as_ref()
-                    .is_some_and(|path| tail.path() == path.as_path())
-            })
-        });
-        for (path, to_stderr) in files {
-            if let Some(path) = path
-                .as_ref()
-                .map(|path| path.as_path())
-                .filter(|path| self.open.iter().all(|(tail, _)| tail.path() != *path))
-            {
-                let skip = self
-                    .skipped
-                    .iter()
-                    .find(|(skipped, _)| skipped == path)
-                    .map_or(0, |&(_, length)| length);
-                self.open
-                    .push((Tail::new(path, skip, self.submitted), to_stderr));
-            }
-        }
-    }
-
-    fn copy(&mut self) -> io::Result<()> {
-        self.open
-            .iter_mut()
-            .try_for_each(|(tail, to_stderr)| match to_stderr {
-                true => tail.copy(&mut io::stderr()),
-                false => tail
-                    .copy(&mut io::stdout())
-                    .and_then(|()| io::stdout().flush()),
-            })
-    }
+    Ok(())
 }

@@ -20,8 +20,12 @@ pub struct SbatchArgs {
 
 impl SbatchArgs {
     /// Moves any `--json` and `--site` before the script into `global`, and parses the rest.
-    /// What follows the script is the script's, unless `takes_arguments` is false.
-    pub fn parse(self, global: &mut Global, takes_arguments: bool) -> Outcome<Options> {
+    /// Also returns sbatch's options as they were typed. What follows the script is the script's, unless `takes_arguments` is false.
+    pub fn parse(
+        self,
+        global: &mut Global,
+        takes_arguments: bool,
+    ) -> Outcome<(Options, Vec<OsString>)> {
         let (mut theirs, mut ours) = (Vec::new(), Vec::new());
         let mut words = self.words.iter().enumerate();
         while let Some((index, word)) = words.next() {
@@ -45,20 +49,23 @@ impl SbatchArgs {
         }
         let mut options = Options::from_args(&SBATCH, theirs.iter().map(|(_, word)| word.clone()))
             .map_err(misuse)?;
-        let script = theirs
-            .get(theirs.len().saturating_sub(options.operands.len()))
-            .filter(|_| takes_arguments);
+        let typed = theirs
+            .iter()
+            .take(theirs.len().saturating_sub(options.operands.len()))
+            .map(|(_, word)| word.clone())
+            .collect::<Vec<_>>();
+        let script = theirs.get(typed.len()).filter(|_| takes_arguments);
         if let Some(&(script, _)) = script {
             options.operands = self.words[script..].to_vec();
             ours.retain(|&(index, _)| index < script);
         }
         for (_, site) in ours {
             match site {
-                Some(file) => global.site = Some(file.into()),
+                Some(file) => crate::on_slurm::use_site_file(global.site.insert(file.into())),
                 None => global.json = true,
             }
         }
-        Ok(options)
+        Ok((options, typed))
     }
 }
 

@@ -14,6 +14,8 @@ use crate::output;
 pub enum Command {
     /// Write Slurm's configuration files into a folder
     Render(Render),
+    /// Read Slurm's runs and send it the wallets now, rather than at the next cycle
+    Sync(super::sync::Args),
 }
 
 #[derive(clap::Args)]
@@ -34,6 +36,7 @@ struct Release {
 pub fn main(global: &Global, command: Command) -> Outcome {
     match command {
         Command::Render(args) => render(global, args),
+        Command::Sync(args) => super::sync::main(global, args),
     }
 }
 

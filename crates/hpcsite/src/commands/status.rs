@@ -1,7 +1,7 @@
 //! `status`: shows the running centre.
 
 use centre::Home;
-use protocol::GetStatus;
+use protocol::{Freshness, GetStatus};
 use site::Time;
 
 use super::Global;
@@ -11,7 +11,7 @@ use crate::output;
 
 pub fn main(global: &Global) -> Outcome {
     let home = Home::find()?;
-    let status = Client::to(home.clone())?.call(GetStatus)?;
+    let status = Client::connect()?.call(GetStatus)?;
     output::report(global.json, &status, |out, status| {
         writeln!(
             out,
@@ -31,25 +31,55 @@ pub fn main(global: &Global) -> Outcome {
                 .map_or("every user".to_owned(), |user| format!("only {user}"))
         )?;
         writeln!(out, "  Engine     {}", status.enforcement)?;
-        writeln!(
-            out,
-            "  Nodes      {}, of which {} drained or down",
-            status.nodes, status.nodes_out
-        )?;
+        for Freshness {
+            cluster,
+            stale_s,
+            complete,
+            ..
+        } in &status.slurm
+        {
+            let read = stale_s.map_or("has not been read yet".to_owned(), |stale| {
+                format!("was last read {stale} ago")
+            });
+            writeln!(
+                out,
+                "  Ledger     {cluster} {read}{}",
+                if *complete {
+                    ""
+                } else {
+                    "; its history is still being imported"
+                }
+            )?;
+        }
+        if status.slurm.is_empty() {
+            writeln!(
+                out,
+                "  Nodes      {}, of which {} drained or down",
+                status.nodes, status.nodes_out
+            )?;
+        }
         writeln!(
             out,
             "  Cores      {} of {} in use",
             status.cores_in_use, status.cores
         )?;
-        writeln!(
-            out,
-            "  Jobs       {} running, {} pending",
-            status.running_jobs, status.pending_jobs
-        )?;
+        let pending = if status.slurm.is_empty() {
+            format!(", {} pending", status.pending_jobs)
+        } else {
+            String::new()
+        };
+        writeln!(out, "  Jobs       {} running{pending}", status.running_jobs)?;
         writeln!(out, "  Projects   {}", status.projects)?;
-        status
-            .warnings
-            .iter()
-            .try_for_each(|warning| writeln!(out, "warning: {warning}"))
+        status.warnings.iter().try_for_each(|warning| {
+            writeln!(
+                out,
+                "warning: {}",
+                warning
+                    .lines()
+                    .map(site::text::printable)
+                    .collect::<Vec<_>>()
+                    .join("\n")
+            )
+        })
     })
 }

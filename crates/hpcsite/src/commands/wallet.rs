@@ -6,7 +6,8 @@ use std::process::ExitCode;
 use jiff::tz::TimeZone;
 use ledger::Period;
 use protocol::{
-    AuditReport, GetStatement, MoveMoney, Movement, RunAudit, Statement, StatementLine,
+    AuditReport, GetStatement, MoveMoney, Movement, Reconciliation, RunAudit, Statement,
+    StatementLine,
 };
 use sched::JobRef;
 use site::text::csv_cell;
@@ -211,7 +212,16 @@ pub fn main(global: Global, command: Command) -> Outcome {
 }
 
 fn audit(global: &Global) -> Outcome {
-    let report = Client::connect()?.call(RunAudit)?;
+    let mut client = Client::connect()?;
+    // On Slurm, the counters must be read again. Staff who may not ask for that get the last ones.
+    let faults = client
+        .call(protocol::SyncSlurm::default())
+        .map(|synced| synced.faults)
+        .unwrap_or_default();
+    faults
+        .iter()
+        .for_each(|fault| output::note(format_args!("warning: {}", site::text::printable(fault))));
+    let report = client.call(RunAudit)?;
     output::report(
         global.json,
         &report,
@@ -221,7 +231,11 @@ fn audit(global: &Global) -> Outcome {
              entries,
              runs,
              differences,
+             slurm,
+             runaways,
          }| {
+            write_reconciliation(out, slurm)?;
+            runaways.iter().try_for_each(|job| writeln!(out, "Job {job} is a runaway, and has been charged up to its limit; `sacctmgr show runawayjobs` closes it."))?;
             differences
                 .iter()
                 .try_for_each(|difference| writeln!(out, "{difference}"))?;
@@ -244,6 +258,61 @@ fn audit(global: &Global) -> Outcome {
         },
     )?;
     Ok(ExitCode::from(u8::from(!report.differences.is_empty())))
+}
+
+fn write_reconciliation(out: &mut dyn Write, wallets: &[Reconciliation]) -> io::Result<()> {
+    if wallets.is_empty() {
+        return Ok(());
+    }
+    let rows = wallets.iter().map(|row| {
+        let [a, b, c, d, e, f] = [
+            row.charged_su,
+            row.uncharged_su,
+            row.weights_su,
+            row.running_su,
+            row.unrecorded_su,
+            row.counter_su,
+        ]
+        .map(|su| su.to_string());
+        let [allows, left] = [row.slurm_allows_su, row.remaining_su]
+            .map(|su| su.map_or("unlimited".to_owned(), |su| su.to_string()));
+        [
+            row.project.to_string(),
+            row.cluster.to_string(),
+            a,
+            b,
+            c,
+            d,
+            e,
+            f,
+            allows,
+            left,
+        ]
+    });
+    output::table(
+        out,
+        [
+            "Project",
+            "Cluster",
+            ">Charged",
+            ">+Free",
+            ">+Weights",
+            ">+Running",
+            ">+Unrecorded",
+            ">=Counter",
+            ">Slurm allows",
+            ">Ledger has",
+        ],
+        rows,
+    )?;
+    writeln!(
+        out,
+        "\nSlurm's counter also has free runs and time past a limit, its own integer weights, and running jobs."
+    )?;
+    writeln!(
+        out,
+        "What no run accounts for is purged history, a counter that was reset or decays, or its rounding.\n"
+    )
 }
 
 const HEADINGS: [&str; 8] = [

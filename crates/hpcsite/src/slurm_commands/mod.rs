@@ -20,6 +20,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use crate::failure::Outcome;
+use crate::on_slurm;
 
 pub struct Command {
     pub name: &'static str,
@@ -103,6 +104,15 @@ pub fn named(name: &str) -> Option<&'static Command> {
 
 impl Command {
     pub fn run(&self, args: Vec<OsString>) -> ExitCode {
-        (self.main)(args).unwrap_or_else(|failure| failure.report(&format!("{}: ", self.name)))
+        let outcome = match self.is_slurms().then(on_slurm::find).flatten() {
+            Some(slurm) => on_slurm::hand_over(&slurm, self.name, args),
+            None => (self.main)(args),
+        };
+        outcome.unwrap_or_else(|failure| failure.report(&format!("{}: ", self.name)))
+    }
+
+    /// Whether a real Slurm has a command of this name.
+    pub fn is_slurms(&self) -> bool {
+        !matches!(self.name, "sbalance" | "sinteract")
     }
 }

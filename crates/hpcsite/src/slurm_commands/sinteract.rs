@@ -12,7 +12,7 @@ use site::text::printable;
 use super::{common, srun};
 use crate::client::Client;
 use crate::failure::{Failure, Outcome};
-use crate::output;
+use crate::{on_slurm, output};
 
 const USUAL_PARTITION: &str = "devel";
 const HELP: &str = "\
@@ -46,6 +46,10 @@ pub fn main(args: Vec<OsString>) -> Outcome {
 
     let mut client = Client::connect()?;
     let mut words: Vec<OsString> = vec!["--pty".into(), "--job-name=interactive".into()];
+    let real = on_slurm::find();
+    if real.is_some() && setting("DISPLAY").is_some() && !given.has("x11") {
+        words.push("--x11".into());
+    }
     if !given.has("account") {
         let Some(project) = choose_project(&mut client)? else {
             return Ok(ExitCode::SUCCESS);
@@ -72,7 +76,10 @@ pub fn main(args: Vec<OsString>) -> Outcome {
             .collect();
         output::note(format_args!("sinteract: srun {}", quoted.join(" ")));
     }
-    srun::in_new_job(&srun::read_options(words)?)
+    match real {
+        Some(slurm) => on_slurm::hand_over(&slurm, "srun", words),
+        None => srun::in_new_job(&srun::read_options(words)?),
+    }
 }
 
 fn setting(name: &str) -> Option<String> {

@@ -1,0 +1,152 @@
+//! `slurm sync`: brings the ledger and Slurm up to date with each other now.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use protocol::{GetStatus, ImportRuns, Imported, SlurmRun, SyncSlurm, Synced};
+use site::ClusterName;
+use slurm::accounting::{Calendar, Reader};
+
+use super::Global;
+use crate::client::Client;
+use crate::failure::{Failure, Outcome};
+use crate::output;
+
+/// Runs in one request, and so in one commit.
+const BATCH: usize = 4000;
+const MOST_FAULTS_SHOWN: usize = 20;
+
+#[derive(clap::Args, Default)]
+pub struct Args {
+    /// Read all history again, for records that were edited long after they ended
+    #[arg(long)]
+    full: bool,
+    /// Show the sacctmgr commands that managing Slurm's wallets would take, and run none
+    #[arg(long)]
+    dry_run: bool,
+    /// Take runs from saved sacct output instead, such as history that Slurm has purged
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["full", "dry_run"])]
+    dump: Option<PathBuf>,
+}
+
+pub fn main(
+    global: &Global,
+    Args {
+        full,
+        dry_run,
+        dump,
+    }: Args,
+) -> Outcome {
+    let mut client = Client::connect()?;
+    let synced = match dump {
+        Some(path) => Synced {
+            runs: import(&mut client, &path)?,
+            ..Synced::default()
+        },
+        None => client.call(SyncSlurm {
+            full,
+            dry_run,
+            runs_only: false,
+        })?,
+    };
+    output::report(global.json, &synced, |out, Synced { runs, changes, .. }| {
+        writeln!(
+            out,
+            "Runs: {} new, {} changed, {} as they were.",
+            runs.new, runs.changed, runs.unchanged
+        )?;
+        match (changes.len(), dry_run) {
+            (0, _) => writeln!(out, "Nothing to change in Slurm."),
+            (_, true) => writeln!(out, "This would be run:\n  {}", changes.join("\n  ")),
+            (_, false) => writeln!(out, "This was run:\n  {}", changes.join("\n  ")),
+        }
+    })?;
+    let unpriced = synced.runs.unpriced.iter().map(|name| {
+        format!(
+            "the runs of partition {name} were left out, because the site file has no rate for it"
+        )
+    });
+    let faults: Vec<_> = synced.faults.iter().cloned().chain(unpriced).collect();
+    if faults.is_empty() {
+        Ok(ExitCode::SUCCESS)
+    } else {
+        Err(Failure::new(
+            faults.join("\n"),
+            "mend that and sync again; nothing is counted twice",
+        ))
+    }
+}
+
+/// The file is read through once before anything is sent, so that a bad one changes nothing.
+fn import(client: &mut Client, path: &Path) -> Outcome<Imported> {
+    let (own, zone) = (client.call(GetStatus)?.name, client.zone()?);
+    let read = |visit: &mut dyn FnMut(ClusterName, SlurmRun) -> Outcome<()>| {
+        let unreadable = |error| Failure::plain(format!("cannot read {}: {error}", path.display()));
+        let mut reader = File::open(path)
+            .and_then(|file| Reader::saved(file, Calendar::new(zone.clone())))
+            .map_err(unreadable)?;
+        let mut faults = Vec::new();
+        while let Some(row) = reader
+            .next_row()
+            .transpose()
+            .filter(|_| faults.len() < MOST_FAULTS_SHOWN)
+        {
+            let run = row.map_err(|fault| fault.to_string()).and_then(|row| {
+                let cluster = if row.cluster.is_empty() {
+                    Ok(own.clone())
+                } else {
+                    row.cluster.parse()
+                };
+                let run = slurm::live::check_columns(&row)
+                    .and(cluster)
+                    .and_then(
+                        |cluster| Ok(slurm::live::slurm_run(&row)?.map(|run| (cluster, run))),
+                    );
+                run.map_err(|error| format!("line {}: {error}", row.line))
+            });
+            match run {
+                Ok(run) => run.map_or(Ok(()), |(cluster, run)| visit(cluster, run))?,
+                Err(fault) => faults.push(format!("{}, {fault}", path.display())),
+            }
+        }
+        if faults.is_empty() {
+            Ok(())
+        } else {
+            Err(Failure::new(faults.join("\n"), "nothing was imported"))
+        }
+    };
+
+    let mut batches = BTreeMap::<ClusterName, Vec<SlurmRun>>::new();
+    read(&mut |cluster, _| {
+        batches.entry(cluster).or_default();
+        Ok(())
+    })?;
+    let mut imported = Imported::default();
+    let mut send = |cluster: &ClusterName, runs: &mut Vec<SlurmRun>| {
+        client
+            .call(ImportRuns {
+                cluster: cluster.clone(),
+                runs: std::mem::take(runs),
+            })
+            .map(|batch| imported += batch)
+    };
+    // An empty batch is enough to learn whether the centre knows each cluster.
+    batches
+        .iter_mut()
+        .try_for_each(|(cluster, runs)| send(cluster, runs))?;
+    read(&mut |cluster, run| {
+        let runs = batches.entry(cluster.clone()).or_default();
+        runs.push(run);
+        if runs.len() < BATCH {
+            Ok(())
+        } else {
+            send(&cluster, runs)
+        }
+    })?;
+    batches
+        .iter_mut()
+        .try_for_each(|(cluster, runs)| send(cluster, runs))?;
+    Ok(imported)
+}
