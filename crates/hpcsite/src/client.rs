@@ -81,6 +81,10 @@ impl Client {
         }
     }
 
+    pub fn is_local(&self) -> bool {
+        matches!(self.line, Line::Local(_))
+    }
+
     /// For a caller that must not hang on a centre that is stuck.
     pub fn impatient(home: Home) -> Outcome<Client> {
         let client = Client::to(home)?;
@@ -103,6 +107,18 @@ impl Client {
     /// The site's time zone, in which dates that concern money are read and shown.
     pub fn zone(&mut self) -> Outcome<TimeZone> {
         Ok(TimeZone::get(&self.call(GetStatus)?.timezone).unwrap_or(TimeZone::UTC))
+    }
+
+    /// Makes a change to projects or money, and warns if Slurm will not hear of it.
+    pub fn amend<O: Operation>(&mut self, operation: O) -> Outcome<O::Reply> {
+        let reply = self.call(operation)?;
+        if self
+            .call(GetStatus)
+            .is_ok_and(|status| status.manage == Some(site::Manage::Nothing))
+        {
+            output::warn("this does not reach Slurm while the site file has manage = \"nothing\"");
+        }
+        Ok(reply)
     }
 
     pub fn call<O: Operation>(&mut self, operation: O) -> Outcome<O::Reply> {

@@ -5,8 +5,9 @@ use std::io;
 use std::process::ExitCode;
 
 use protocol::{Refusal, RefusalKind};
-use site::text::printable;
 use slurm::options::OptionError;
+
+use crate::output;
 
 pub type Outcome<T = ExitCode> = Result<T, Failure>;
 
@@ -44,8 +45,7 @@ impl Failure {
     pub fn report(&self, prefix: &str) -> ExitCode {
         for (label, text) in [("error", &self.cause), ("hint", &self.remedy)] {
             if !text.is_empty() {
-                let lines: Vec<_> = text.lines().map(printable).collect();
-                crate::output::note(format_args!("{prefix}{label}: {}", lines.join("\n")));
+                output::note(format_args!("{prefix}{label}: {}", output::paragraph(text)));
             }
         }
         ExitCode::from(self.status)

@@ -15,6 +15,16 @@ pub fn note(line: impl Display) {
     let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
+/// A warning, which may quote what someone else wrote.
+pub fn warn(text: impl Display) {
+    note(format_args!("warning: {}", paragraph(&text.to_string())));
+}
+
+/// Makes text safe for a terminal, and keeps its lines.
+pub fn paragraph(text: &str) -> String {
+    text.lines().map(printable).collect::<Vec<_>>().join("\n")
+}
+
 /// Prints what `write` writes, through a buffer.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Outcome {
     let mut out = io::BufWriter::with_capacity(1 << 16, io::stdout().lock());

@@ -19,6 +19,8 @@ pub struct Status {
     pub pid: u32,
     pub started: Time,
     pub engine: EngineKind,
+    /// On Slurm, how much of it hpcsite may change.
+    pub manage: Option<site::Manage>,
     pub site_file: Raw,
     pub timezone: String,
     /// Whom it serves, if it was not started by root.

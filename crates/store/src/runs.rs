@@ -224,6 +224,14 @@ impl Store {
         )
     }
 
+    /// How many runs of a cluster have not ended, and how many cores they have.
+    pub fn open_totals(&self, cluster: &ClusterName) -> Result<(u64, u64)> {
+        let sql = "SELECT count(*), ifnull(sum(cores), 0) FROM runs WHERE (ended IS NULL OR is_runaway) AND NOT is_runaway AND cluster = ?1";
+        self.one(sql, [cluster.as_str()], |row| {
+            Ok((row.unsigned(0)?, row.unsigned(1)?))
+        })
+    }
+
     /// The id and submit time of each run of a Slurm cluster that goes on, or is a runaway.
     pub fn unsettled_on_slurm(&self, cluster: &ClusterName) -> Result<Vec<(JobId, Time)>> {
         let sql =

@@ -158,8 +158,7 @@ pub fn serve(_lock: Lock, options: Options) -> Result<(), Error> {
     let events = inputs.clone();
     let engine = Engine::open(config, move |event| drop(events.send(Input::Engine(event))))
         .map_err(Error::Engine)?;
-    let settings = centre.site().slurm.clone();
-    let remote = settings.listen.filter(|_| centre.is_on_slurm());
+    let site = centre.site().clone();
     let (nudge, nudges) = mpsc::channel();
     let mut daemon = turn::Daemon::new(centre, engine, nudge, &home, site_file, stranding);
     daemon.recover()?;
@@ -168,11 +167,11 @@ pub fn serve(_lock: Lock, options: Options) -> Result<(), Error> {
         inputs: inputs.clone(),
         store: home.store(),
     };
-    if let Some(address) = remote {
+    if let Some(address) = remote::address(&site) {
         let listener = std::net::TcpListener::bind(&address)
             .map_err(|cause| Error::Listen { address, cause })?;
         let switchboard = switchboard.clone();
-        spawn(move || remote::accept(&listener, &switchboard, settings.munge_socket.as_deref()))?;
+        spawn(move || remote::accept(&listener, &switchboard, site.slurm.munge_socket.as_deref()))?;
     }
     spawn(move || follower::Follower::new(inputs).run(&nudges))?;
 

@@ -10,12 +10,22 @@ use std::time::Duration;
 use protocol::wire::{self, Signed, WireError};
 use protocol::{Refusal, RefusalKind};
 
+use site::{EngineKind, Site};
+
 use super::connection::{Response, Switchboard, person};
 
 /// Until a request is verified, its sender could be anyone who can reach the port.
 const MOST_CONNECTIONS: usize = 128;
 const MOST_BYTES: u32 = 1 << 20;
 const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Where the site wants the centre to listen, if anywhere.
+pub fn address(site: &Site) -> Option<String> {
+    site.slurm
+        .listen
+        .clone()
+        .filter(|_| site.engine == EngineKind::Slurm)
+}
 
 pub fn accept(listener: &TcpListener, switchboard: &Switchboard, munge_socket: Option<&Path>) {
     let open = &AtomicUsize::new(0);

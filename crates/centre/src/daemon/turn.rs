@@ -32,6 +32,8 @@ pub struct Daemon {
     engine: Engine,
     follower: Sender<Nudge>,
     home: Home,
+    /// The address for login nodes that the daemon was started with.
+    listening: Option<String>,
     disk: Disk,
     site_file: PathBuf,
     /// Why the site file on disk is not the one in force, if it is not.
@@ -92,6 +94,7 @@ impl Daemon {
             longest: Duration::ZERO,
         };
         Daemon {
+            listening: super::remote::address(centre.site()),
             centre,
             engine,
             follower,
@@ -356,6 +359,12 @@ impl Daemon {
                     true => ("Slurm".to_owned(), Vec::new()),
                     false => (enforcement.mode.to_string(), enforcement.not_enforced),
                 };
+                if super::remote::address(self.centre.site()) != self.listening {
+                    status.warnings.push(
+                        "listen under [slurm] takes effect after `hpcsite down` and `hpcsite up`"
+                            .to_owned(),
+                    );
+                }
                 let unapplied = self.unapplied.iter().map(|refusal| {
                     format!("the centre runs under its earlier site file, because {refusal}")
                 });

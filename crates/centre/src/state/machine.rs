@@ -189,7 +189,16 @@ impl Centre {
     pub(super) fn status(&self, now: Time) -> Done<Status> {
         let site = self.site();
         let (slurm, warnings) = self.freshness(now)?;
-        let running = self.store.open_runs()?;
+        let (running_jobs, cores_in_use) = match self.is_on_slurm() {
+            true => self.store.open_totals(&site.name)?,
+            false => self
+                .live
+                .values()
+                .filter_map(|live| live.run.as_ref())
+                .fold((0, 0), |(jobs, cores), run| {
+                    (jobs + 1, cores + u64::from(run.record.allocation.cores))
+                }),
+        };
         let pending = self.sched.jobs().filter(|job| job.run.is_none());
         Ok(Status {
             name: site.name.clone(),
@@ -197,6 +206,7 @@ impl Centre {
             pid: std::process::id(),
             started: self.host.started,
             engine: site.engine,
+            manage: self.is_on_slurm().then_some(site.slurm.manage),
             site_file: Default::default(),
             timezone: site.timezone.iana_name().unwrap_or("UTC").to_owned(),
             serves_only: Some(&self.host.owner)
@@ -211,13 +221,9 @@ impl Centre {
                 .compute_nodes()
                 .map(|node| u64::from(site.type_of(node).cores()))
                 .sum(),
-            cores_in_use: running
-                .iter()
-                .filter(|run| run.cluster == site.name || run.billing.is_none())
-                .map(|run| u64::from(run.allocation.cores))
-                .sum(),
+            cores_in_use,
             pending_jobs: pending.map(|job| u64::from(job.count())).sum(),
-            running_jobs: running.len() as u64,
+            running_jobs,
             projects: self.projects.len(),
             last_pass_us: 0,
             longest_pass_us: 0,

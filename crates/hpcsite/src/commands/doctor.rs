@@ -7,7 +7,8 @@ use std::process::ExitCode;
 use centre::Home;
 use protocol::{GetStatus, Status};
 use serde::Serialize;
-use site::{Bytes, EngineKind, LoadError, Role, Site};
+use site::{Bytes, EngineKind, LoadError, Role, Seconds, Site};
+use slurm::live::Slurm;
 
 use super::check::Summary;
 use super::{Global, link};
@@ -86,26 +87,9 @@ pub fn main(global: &Global) -> Outcome {
             &failure.remedy,
         ),
     }
-    check_enforcement(&mut report, status.ok());
-    match link::first_on_path("sbatch") {
-        Some((path, true)) => report.add(
-            "commands",
-            Verdict::Ok,
-            format!("sbatch is {}", path.display()),
-            "",
-        ),
-        Some((path, false)) => report.add(
-            "commands",
-            Verdict::Note,
-            format!("sbatch is {}, which is not hpcsite", path.display()),
-            "`hpcsite sbatch` is hpcsite's",
-        ),
-        None => report.add(
-            "commands",
-            Verdict::Note,
-            "sbatch is not on PATH",
-            "`hpcsite link ~/.local/bin` puts Slurm's commands there",
-        ),
+    match crate::on_slurm::find() {
+        Some(slurm) => check_slurm(&mut report, slurm),
+        None => check_embedded(&mut report, status.ok()),
     }
     report.ok = report
         .findings
@@ -244,7 +228,7 @@ fn check_home(report: &mut Report, home: &Home) {
 }
 
 /// What the running centre enforces, or else what one started from here would.
-fn check_enforcement(report: &mut Report, status: Option<Status>) {
+fn check_embedded(report: &mut Report, status: Option<Status>) {
     let here = engine::enforcement();
     let (mode, gaps) = status.map_or((here.mode.to_string(), here.not_enforced), |status| {
         (status.enforcement, status.not_enforced)
@@ -261,4 +245,68 @@ fn check_enforcement(report: &mut Report, status: Option<Status>) {
     );
     gaps.into_iter()
         .for_each(|gap| report.add("not enforced", Verdict::Note, gap, ""));
+    match link::first_on_path("sbatch") {
+        Some((path, true)) => report.add(
+            "commands",
+            Verdict::Ok,
+            format!("sbatch is {}", path.display()),
+            "",
+        ),
+        Some((path, false)) => report.add(
+            "commands",
+            Verdict::Note,
+            format!("sbatch is {}, which is not hpcsite", path.display()),
+            "`hpcsite sbatch` is hpcsite's",
+        ),
+        None => report.add(
+            "commands",
+            Verdict::Note,
+            "sbatch is not on PATH",
+            "`hpcsite link ~/.local/bin` puts Slurm's commands there",
+        ),
+    }
+}
+
+fn check_slurm(report: &mut Report, slurm: Slurm) {
+    let slurm = Slurm {
+        time_limit: Seconds(15),
+        ..slurm
+    };
+    match slurm.unenforced() {
+        Ok(words) if words.is_empty() => report.add(
+            "controller",
+            Verdict::Ok,
+            "it answers, and enforces limits",
+            "",
+        ),
+        Ok(words) => report.add(
+            "controller",
+            Verdict::Note,
+            "it would not stop an empty wallet",
+            &format!("add {} to its AccountingStorageEnforce", words.join(",")),
+        ),
+        Err(error) => report.add(
+            "controller",
+            Verdict::Fault,
+            error,
+            "start slurmctld and munged, or set conf under [slurm]",
+        ),
+    }
+    match slurm.output("sacctmgr", &["-nP", "show", "cluster", "format=cluster"]) {
+        Ok(names) => report.add(
+            "accounting",
+            Verdict::Ok,
+            format!(
+                "slurmdbd knows {}",
+                names.split_whitespace().collect::<Vec<_>>().join(", ")
+            ),
+            "",
+        ),
+        Err(error) => report.add(
+            "accounting",
+            Verdict::Fault,
+            error,
+            "start slurmdbd; wallets need Slurm's accounting",
+        ),
+    }
 }

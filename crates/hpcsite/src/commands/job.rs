@@ -65,7 +65,7 @@ pub fn explain(client: &mut Client, job: JobRef) -> Outcome<Explanation> {
         match queued::explain(&slurm, client, job, &zone) {
             Ok(Some(why)) => return Ok(why),
             Ok(None) => catch_up(client),
-            Err(failure) => output::note(format_args!("warning: {}", failure.cause)),
+            Err(failure) => output::warn(failure.cause),
         }
     }
     client.call(Why { job })

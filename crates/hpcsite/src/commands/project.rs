@@ -124,7 +124,7 @@ pub fn main(global: &Global, command: Command) -> Outcome {
             let grant = grant
                 .filter(|&amount| amount != Su::ZERO)
                 .map(|amount| (amount, period));
-            client.call(AddProject {
+            client.amend(AddProject {
                 name,
                 description,
                 members: member,
@@ -140,7 +140,7 @@ pub fn main(global: &Global, command: Command) -> Outcome {
             shares,
             unlimited,
             limited,
-        }) => client.call(edit(
+        }) => client.amend(edit(
             name,
             ProjectEdit::Set {
                 description,
@@ -154,13 +154,13 @@ pub fn main(global: &Global, command: Command) -> Outcome {
             lead,
         }) => {
             warn_of_strangers(users.iter());
-            client.call(edit(project, ProjectEdit::Add { users, lead }))?
+            client.amend(edit(project, ProjectEdit::Add { users, lead }))?
         }
         Command::Member(Membership::Remove { project, users }) => {
-            client.call(edit(project, ProjectEdit::Remove { users }))?
+            client.amend(edit(project, ProjectEdit::Remove { users }))?
         }
         Command::Member(Membership::Default { project, user }) => {
-            client.call(edit(project, ProjectEdit::Default { user }))?
+            client.amend(edit(project, ProjectEdit::Default { user }))?
         }
     };
     output::report(global.json, &project, |out, project| {
@@ -174,9 +174,7 @@ fn warn_of_strangers<'a>(users: impl Iterator<Item = &'a UserName>) {
         user.as_str().parse::<u32>().is_err()
             && matches!(nix::unistd::User::from_name(user.as_str()), Ok(None))
     }) {
-        output::note(format_args!(
-            "warning: this host has no account named {user} yet"
-        ));
+        output::warn(format_args!("this host has no account named {user} yet"));
     }
 }
 

@@ -20,9 +20,7 @@ pub fn main(mut global: Global, args: SbatchArgs) -> Outcome {
         warnings,
         ..
     } = Batch::read(options, &Submitter::current()?, &b"#!/bin/sh\ntrue\n"[..]).map_err(misuse)?;
-    warnings
-        .iter()
-        .for_each(|warning| output::note(format_args!("warning: {warning}")));
+    warnings.iter().for_each(output::warn);
     let site = Site::load(&global.site_file(&Home::find()?))?.site;
     let jobs = submission.array.map_or(1, |array| array.tasks.len());
     show(

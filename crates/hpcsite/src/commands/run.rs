@@ -57,9 +57,7 @@ pub fn main(mut global: Global, args: SbatchArgs) -> Outcome {
         .flatten();
     let (mut client, started) =
         remote.map_or_else(|| up::ensure(&global, &home), |client| Ok((client, false)))?;
-    warnings
-        .iter()
-        .for_each(|warning| note(format_args!("warning: {warning}")));
+    warnings.iter().for_each(output::warn);
     let tails = Tails::new(&submission.details, global.json);
     let real = crate::on_slurm::find();
     let outcome = match &real {
@@ -93,10 +91,7 @@ fn run_here(
         submission.array.as_ref().map(|array| array.tasks.clone()),
     );
     let submitted = client.call(submission)?;
-    submitted
-        .warnings
-        .iter()
-        .for_each(|warning| note(format_args!("warning: {warning}")));
+    submitted.warnings.iter().for_each(output::warn);
     if test_only {
         return super::quote::show(global, &submitted.quote);
     }

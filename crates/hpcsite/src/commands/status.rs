@@ -70,16 +70,9 @@ pub fn main(global: &Global) -> Outcome {
         };
         writeln!(out, "  Jobs       {} running{pending}", status.running_jobs)?;
         writeln!(out, "  Projects   {}", status.projects)?;
-        status.warnings.iter().try_for_each(|warning| {
-            writeln!(
-                out,
-                "warning: {}",
-                warning
-                    .lines()
-                    .map(site::text::printable)
-                    .collect::<Vec<_>>()
-                    .join("\n")
-            )
-        })
+        status
+            .warnings
+            .iter()
+            .try_for_each(|warning| writeln!(out, "warning: {}", output::paragraph(warning)))
     })
 }

@@ -21,10 +21,7 @@ pub fn main(global: &Global) -> Outcome {
     let home = Home::find()?;
     let (mut client, started) = ensure(global, &home)?;
     let status = client.call(GetStatus)?;
-    status
-        .warnings
-        .iter()
-        .for_each(|warning| note(format_args!("warning: {warning}")));
+    status.warnings.iter().for_each(output::warn);
     output::report(global.json, &status, |out, status| {
         let already = if started { "" } else { " already" };
         writeln!(

@@ -196,7 +196,7 @@ pub fn main(global: Global, command: Command) -> Outcome {
     };
     output::report(
         global.json,
-        &Client::connect()?.call(MoveMoney { movement, reason })?,
+        &Client::connect()?.amend(MoveMoney { movement, reason })?,
         |out, moved| {
             writeln!(out, "{verb} {} SU.", moved.su)?;
             moved.wallets.iter().try_for_each(|(project, balance)| {
@@ -218,9 +218,7 @@ fn audit(global: &Global) -> Outcome {
         .call(protocol::SyncSlurm::default())
         .map(|synced| synced.faults)
         .unwrap_or_default();
-    faults
-        .iter()
-        .for_each(|fault| output::note(format_args!("warning: {}", site::text::printable(fault))));
+    faults.iter().for_each(output::warn);
     let report = client.call(RunAudit)?;
     output::report(
         global.json,

@@ -50,6 +50,10 @@ pub fn slurm_run(row: &Row) -> Result<Option<SlurmRun>, ParseError> {
             format!("add {column} to sacct's --format"),
         )
     };
+    // When a short job's end reaches slurmdbd before its start, its record is bare for a moment.
+    if row.partition.is_empty() {
+        return Err(lacks("Partition"));
+    }
     let (own_id, array) = match row.number {
         JobNumber::Plain(id) => (Some(id), None),
         JobNumber::Task { parent, .. } | JobNumber::Tasks { parent } => (None, Some(parent)),
@@ -121,5 +125,35 @@ impl Slurm {
             }
             Ok((runs, unusable))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(row: &str) -> Result<Option<SlurmRun>, ParseError> {
+        let dump = format!(
+            "JobID|JobIDRaw|User|Account|Partition|Submit|Start|End|ElapsedRaw|State|AllocTRES\n{row}\n"
+        );
+        slurm_run(&Reader::live(dump.as_bytes()).next_row().unwrap().unwrap())
+    }
+
+    #[test]
+    fn a_task_is_keyed_by_its_own_id_and_a_bare_record_is_no_run_yet() {
+        let run =
+            read("5_1|6|ann|p|main|1700000000|1700000001|Unknown|9|RUNNING|billing=2,cpu=2,node=1")
+                .unwrap()
+                .unwrap();
+        assert_eq!(
+            (run.job, run.array, run.ended, run.billing),
+            (JobId(6), Some(JobId(5)), None, 2)
+        );
+        assert_eq!(
+            read("7|7|ann|p|main|1700000000|None|1700000001|0|CANCELLED by 0|"),
+            Ok(None)
+        );
+        let bare = read("8|8|ann|p||1700000000|1700000001|1700000002|1|COMPLETED|cpu=1,node=1");
+        assert_eq!(bare.unwrap_err().cause, "job 8 has no Partition");
     }
 }

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use protocol::{GetReceipt, Raw, Receipt, Submission};
 use sched::JobRef;
+use site::{Seconds, Time};
 use slurm::live::Slurm;
 
 use super::tail::Tails;
@@ -22,7 +23,7 @@ use crate::output::note;
 const FIRST_LOOK: Duration = Duration::from_millis(250);
 const RAREST_LOOK: Duration = Duration::from_secs(10);
 /// How often to look for a job's end in the accounting, a second apart.
-const TRIES: usize = 30;
+const TRIES: u64 = 20;
 
 /// `options` are sbatch's, as they were typed; the script goes as it was read and cleaned.
 pub fn run(
@@ -63,7 +64,11 @@ pub fn run(
         }
         pause = pause.mul_f32(1.2).min(RAREST_LOOK);
     }
-    let Some(receipt) = settled(client, job) else {
+    let tasks = submission
+        .array
+        .as_ref()
+        .map_or(1, |array| array.tasks.len());
+    let Some(receipt) = settled(client, job, tasks as usize) else {
         let cause =
             format!("job {job} has left the queue, and the ledger has no run of it that has ended");
         return Err(Failure::new(
@@ -132,24 +137,31 @@ fn output_files(slurm: &Slurm, job: JobRef) -> Vec<[Option<PathBuf>; 2]> {
         .collect()
 }
 
-/// The end of a job takes a moment to reach slurmdbd, and from there the ledger.
-fn settled(client: &mut Client, job: JobRef) -> Option<Receipt> {
+/// The end of a job takes a moment to reach slurmdbd, and from there the ledger. Tasks that were
+/// cancelled before they started never do.
+fn settled(client: &mut Client, job: JobRef, tasks: usize) -> Option<Receipt> {
+    // Until it is read, the id may still name an older job.
+    let is_recent = |receipt: &Receipt| {
+        receipt
+            .runs
+            .iter()
+            .filter_map(|run| run.ended)
+            .any(|ended| Time::now().since(ended) < Seconds::HOUR)
+    };
+    let mut latest = None;
     for attempt in 0..TRIES {
-        sleep(Duration::from_secs(attempt.min(1) as u64));
+        sleep(Duration::from_secs(attempt.min(1)));
         crate::commands::job::catch_up(client);
-        let receipt = client.call(GetReceipt { job }).ok();
-        // Before it is read, the id may still name an older job.
-        let recent = |receipt: &Receipt| {
-            receipt
-                .runs
-                .last()
-                .and_then(|run| run.ended)
-                .is_some_and(|ended| site::Time::now().since(ended) < site::Seconds::HOUR)
-        };
-        if let Some(receipt) = receipt.filter(|receipt| !receipt.state.is_live() && recent(receipt))
+        latest = client
+            .call(GetReceipt { job })
+            .ok()
+            .filter(|receipt| !receipt.state.is_live() && is_recent(receipt));
+        if latest
+            .as_ref()
+            .is_some_and(|receipt| receipt.runs.chunk_by(|a, b| a.job == b.job).count() >= tasks)
         {
-            return Some(receipt);
+            break;
         }
     }
-    None
+    latest
 }
