@@ -8,9 +8,13 @@ use std::sync::Arc;
 use site::{PartitionId, ProjectName, Seconds, Time};
 
 use crate::cluster::Cluster;
-use crate::queue::{Choice, Class, ClassId, Turn, Walk};
+use crate::queue::{Choice, Class, ClassId, Queue, Turn, Walk};
 use crate::timeline::{Placement, Search, Timeline};
 use crate::{Demand, Effect, JobId, Reason, Run, Scheduler, Totals, limits, preempt};
+
+/// The counts of skipped classes at which a pass sweeps out the rest. By the second, it knows of
+/// more shortages.
+const SWEEP_AFTER: [u32; 2] = [512, 8192];
 
 /// What a run would be given, for pricing.
 #[derive(Clone, Copy, Debug)]
@@ -45,6 +49,8 @@ struct Pass {
     shortages: Vec<Shortages>,
     /// Classes for which preemption was tried and would not help.
     beyond_help: Vec<ClassId>,
+    /// How many classes have had their turn and got neither a start nor a plan.
+    skipped: u32,
 }
 
 /// How many more waiting jobs of each partition get a plan.
@@ -130,6 +136,21 @@ impl Pass {
         }
     }
 
+    /// Notes a turn that came to nothing. Now and then, drops all the classes that are bound to
+    /// fare the same, which is several times quicker than giving each its turn in order.
+    fn skip(&mut self, queue: &Queue) {
+        self.skipped += 1;
+        if !SWEEP_AFTER.contains(&self.skipped) {
+            return;
+        }
+        self.walk.retain(queue, |class| {
+            let might_fit = |choice: &Choice| {
+                !self.shortages[choice.partition.0 as usize].rule_out(&class.key.demand)
+            };
+            self.depth.has_room(class) || class.traits.choices.iter().any(might_fit)
+        });
+    }
+
     /// Makes the plans that are owed. Returns whether there were any.
     fn catch_up(&mut self, cluster: &Cluster) -> bool {
         let owed = !self.unplanned.is_empty();
@@ -187,6 +208,7 @@ impl Scheduler {
             depth: Depth::new(&self.cluster),
             shortages: vec![Shortages::default(); site.partitions.len()],
             beyond_help: Vec::new(),
+            skipped: 0,
         };
         while let Some(turn) = pass.walk.pop().filter(|_| self.is_worth_a_pass()) {
             let Some(class) = self.queue.class(turn.class) else {
@@ -204,6 +226,7 @@ impl Scheduler {
                 continue;
             }
             if !pass.depth.has_room(class) {
+                pass.skip(&self.queue);
                 continue;
             }
             let partitions = self.open_partitions(class, turn.earlier_tasks, now, purse);

@@ -203,6 +203,12 @@ impl Walk {
         self.heap.pop()
     }
 
+    /// Drops the classes that `keep` refuses.
+    pub fn retain(&mut self, queue: &Queue, mut keep: impl FnMut(&Class) -> bool) {
+        self.heap
+            .retain(|turn| queue.class(turn.class).is_some_and(&mut keep));
+    }
+
     pub fn priority(&self, site: &Site, class: &Class, eligible: Time) -> Priority {
         class
             .traits

@@ -138,3 +138,15 @@ fn no_backfill_ever_moves_a_planned_start() {
         "the workload must exercise backfill, and had {backfilled}"
     );
 }
+
+#[test]
+fn backfill_reaches_the_end_of_a_long_queue_of_different_jobs() {
+    let mut rig = Rig::new(1, "");
+    rig.start(ask(6, 60));
+    rig.submit(ask(8, 60));
+    for minutes in 61..10_000 {
+        rig.submit(ask(2, minutes));
+    }
+    let short = rig.submit(ask(2, 60));
+    assert_eq!(rig.pass(), [short]);
+}
