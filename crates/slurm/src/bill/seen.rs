@@ -28,8 +28,9 @@ pub struct Seen {
 #[derive(Default)]
 struct Cluster {
     name: String,
-    /// With a digest of what each was charged, and to whom.
-    finished: FxHashMap<RunKey, u32>,
+    /// With a digest of what each was charged, and to whom. A dump is roughly in order of job id,
+    /// so with a table for each [`RunKey::block`] the one in use stays in the processor's cache.
+    finished: FxHashMap<u32, FxHashMap<RunKey, u32>>,
     /// Held back, since a later row may have the same run further on, or finished.
     unfinished: FxHashMap<RunKey, Unfinished>,
 }
@@ -50,6 +51,11 @@ pub enum Recall {
 }
 
 impl RunKey {
+    /// As many consecutive ids as fill a table of 4,096 places without making it grow.
+    fn block(self) -> u32 {
+        self.job / 3584
+    }
+
     fn of(row: &Row) -> Self {
         let (job, member) = match row.number {
             JobNumber::Plain(job) | JobNumber::Tasks { parent: job } => (job, 0),
@@ -94,7 +100,7 @@ impl Seen {
             return cluster.note_unfinished(key, row, group, charge);
         }
         let digest = FxBuildHasher.hash_one((group, charge.su)) as u32;
-        match cluster.finished.entry(key) {
+        match cluster.finished.entry(key.block()).or_default().entry(key) {
             Entry::Occupied(first) if *first.get() == digest => Recall::Repeat,
             Entry::Occupied(_) => Recall::Changed,
             Entry::Vacant(place) => {
@@ -112,9 +118,13 @@ impl Seen {
                  unfinished,
                  ..
              }| {
+                let has_finished = move |key: RunKey| {
+                    let block = finished.get(&key.block());
+                    block.is_some_and(|block| block.contains_key(&key))
+                };
                 unfinished
                     .into_iter()
-                    .filter_map(move |(key, run)| (!finished.contains_key(&key)).then_some(run))
+                    .filter_map(move |(key, run)| (!has_finished(key)).then_some(run))
             },
         )
     }
