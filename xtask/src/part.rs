@@ -5,8 +5,8 @@ use anyhow::{Context, Result};
 pub struct Part<Run> {
     pub name: &'static str,
     pub about: &'static str,
-    /// From Debian.
-    pub packages: &'static [&'static str],
+    /// Lists of Debian's packages.
+    pub packages: &'static [&'static [&'static str]],
     pub run: Run,
 }
 
@@ -22,8 +22,7 @@ pub fn choose<'a, Run>(parts: &'a [Part<Run>], names: &[&str]) -> Result<Vec<&'a
     };
     let packages: Vec<_> = chosen
         .iter()
-        .flat_map(|part| part.packages)
-        .copied()
+        .flat_map(|part| part.packages.concat())
         .collect();
     crate::install::debian(&packages)?;
     Ok(chosen)

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Error, Result, anyhow};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
@@ -103,10 +103,11 @@ impl Scratch {
         daemons.map(|(_, process)| process.pid).collect()
     }
 
-    /// The end of each log, to go with a failure.
-    pub fn logs(&self) -> String {
-        let tails = self.shell().run("tail -n 12 ../log/*");
-        tails.map(|ran| ran.stdout).unwrap_or_default()
+    /// Adds the end of each daemon's log to a failure, since the folder is about to go.
+    pub fn with_logs(&self, error: Error) -> Error {
+        let tails = "cd .. && tail -n 3 $(find log -type f ! -name '*.log') home/*.log";
+        let tails = self.shell().run(tails).map(|ran| ran.stdout);
+        anyhow!("{error:#}\n\n{}", tails.unwrap_or_default())
     }
 
     fn daemons(&self) -> Vec<(String, Process)> {

@@ -6,7 +6,7 @@ use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::install;
 use crate::scratch::{Scratch, free_ports};
@@ -29,16 +29,18 @@ pub struct Slurm<'a> {
     scratch: &'a Scratch,
     /// Its Slurm commands reach this Slurm.
     pub shell: Shell,
-    pub ports: Ports,
+    ports: Ports,
 }
 
 #[derive(Clone, Copy)]
-pub struct Ports {
-    pub database: u16,
-    pub slurmdbd: u16,
-    pub slurmctld: u16,
+struct Ports {
+    /// Where hpcsite may listen for login nodes.
+    centre: u16,
+    database: u16,
+    slurmdbd: u16,
+    slurmctld: u16,
     /// The first node's. The others follow it.
-    pub slurmd: u16,
+    slurmd: u16,
 }
 
 impl<'a> Slurm<'a> {
@@ -63,7 +65,7 @@ impl<'a> Slurm<'a> {
         for folder in ["etc", "run", "spool", "state"] {
             fs::create_dir(scratch.join(folder))?;
         }
-        let first = free_ports(3 + NODES)?.start;
+        let first = free_ports(4 + NODES)?.start;
         let conf = scratch.join("etc/slurm.conf");
         let slurm = Slurm {
             scratch,
@@ -72,17 +74,21 @@ impl<'a> Slurm<'a> {
                 database: first,
                 slurmdbd: first + 1,
                 slurmctld: first + 2,
-                slurmd: first + 3,
+                centre: first + 3,
+                slurmd: first + 4,
             },
         };
         slurm.start_munge()?;
-        slurm.start_database().with_context(|| scratch.logs())?;
+        slurm
+            .start_database()
+            .map_err(|error| scratch.with_logs(error))?;
         Ok(slurm)
     }
 
     /// Starts Slurm's own daemons from the files in `etc`, and waits until every node is idle.
     pub fn start(&self) -> Result<()> {
-        self.start_daemons().with_context(|| self.scratch.logs())
+        self.start_daemons()
+            .map_err(|error| self.scratch.with_logs(error))
     }
 
     fn start_daemons(&self) -> Result<()> {
@@ -112,6 +118,15 @@ impl<'a> Slurm<'a> {
         ))?;
         let known = format!("sshare -nP -A {name} -U -o Account");
         self.shell.awaits(&known, name)
+    }
+
+    /// Runs statements on slurmdbd's database.
+    pub fn sql(&self, statements: &str) -> Result<()> {
+        let client = "mariadb --defaults-file={root}/mariadb.cnf slurm_acct_db -e \"$SQL\"";
+        self.shell
+            .with("SQL", statements)
+            .ok(&self.fill(client))
+            .map(drop)
     }
 
     fn start_munge(&self) -> Result<()> {
@@ -158,6 +173,7 @@ impl<'a> Slurm<'a> {
             template,
             &[
                 ("root", &self.scratch.path().display()),
+                ("centre_port", &self.ports.centre),
                 ("database_port", &self.ports.database),
                 ("slurmdbd_port", &self.ports.slurmdbd),
                 ("slurmctld_port", &self.ports.slurmctld),

@@ -21,6 +21,14 @@ pub fn cache() -> PathBuf {
     root().join("target/lab")
 }
 
+/// The binary under test: the one that `HPCSITE_BINARY` names, or else one built in `profile`.
+pub fn hpcsite(profile: &str) -> Result<PathBuf> {
+    match std::env::var_os("HPCSITE_BINARY") {
+        Some(path) => Ok(std::path::absolute(path)?),
+        None => build(&["build", "--profile", profile], "hpcsite"),
+    }
+}
+
 /// Runs a cargo command that builds, and returns the executable of the target `name`.
 pub fn build(args: &[&str], name: &str) -> Result<PathBuf> {
     let output = Command::new(env!("CARGO"))

@@ -1,7 +1,9 @@
 //! hpcsite and its peers, measured in one run.
 
+mod dump;
 mod figure;
 mod jobs;
+mod money;
 mod queue;
 
 use std::fs;
@@ -24,27 +26,39 @@ pub const PARTS: &[Part<Benchmark>] = &[
     Part {
         name: "idle",
         about: "time to start a job, and memory, on an idle machine",
-        packages: SLURM,
+        packages: &[SLURM],
         run: jobs::idle,
     },
     Part {
         name: "rate",
         about: "empty jobs a second",
-        packages: SLURM,
+        packages: &[SLURM],
         run: jobs::rate,
     },
     Part {
         name: "queue",
         about: "100,000 pending jobs on 10,000 nodes",
-        packages: SLURM,
+        packages: &[SLURM],
         run: queue::run,
+    },
+    Part {
+        name: "bill",
+        about: "pricing a dump, beside pandas",
+        packages: &[&["python3-venv", "time"]],
+        run: money::bill,
+    },
+    Part {
+        name: "ledger",
+        about: "importing 10 million runs, and sbalance afterwards",
+        packages: &[SLURM, &["jq"]],
+        run: money::ledger,
     },
 ];
 
 /// Prints a Markdown table. A missed target is shown, but only a wrong answer is a failure.
 pub fn run(names: &[&str]) -> Result<()> {
     let parts = part::choose(PARTS, names)?;
-    let binary = workspace::build(&["build", "--release"], "hpcsite")?;
+    let binary = workspace::hpcsite("release")?;
     let mut figures = Vec::new();
     for Part {
         name, about, run, ..

@@ -1,12 +1,14 @@
 //! Tests against real components.
 
+mod adopt;
 mod cgroup;
 mod clients;
 mod compare;
 mod disk;
 mod mpi;
+mod on_slurm;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -23,19 +25,19 @@ pub const PARTS: &[Part<Test>] = &[
     Part {
         name: "clients",
         about: "submitit, dask-jobqueue and Snakemake on the embedded engine",
-        packages: &["python3-venv"],
+        packages: &[&["python3-venv"]],
         run: clients::run,
     },
     Part {
         name: "mpi",
         about: "Open MPI and MPICH inside jobs",
-        packages: &["libmpich-dev", "libopenmpi-dev", "mpich", "openmpi-bin"],
+        packages: &[&["libmpich-dev", "libopenmpi-dev", "mpich", "openmpi-bin"]],
         run: mpi::run,
     },
     Part {
         name: "cgroup",
         about: "the engine under cgroup v2, in a QEMU guest",
-        packages: &["busybox-static", "cpio", "qemu-system-x86"],
+        packages: &[&["busybox-static", "cpio", "qemu-system-x86"]],
         run: cgroup::run,
     },
     Part {
@@ -47,14 +49,26 @@ pub const PARTS: &[Part<Test>] = &[
     Part {
         name: "compare",
         about: "the same command lines on Slurm and on the embedded engine",
-        packages: SLURM,
+        packages: &[SLURM],
         run: compare::run,
+    },
+    Part {
+        name: "slurm",
+        about: "a centre on a real Slurm that hpcsite configured",
+        packages: &[SLURM, &["jq", "libopenmpi-dev"]],
+        run: on_slurm::run,
+    },
+    Part {
+        name: "adopt",
+        about: "adopting a Slurm that was set up by hand, without changing it",
+        packages: &[SLURM, &["jq"]],
+        run: adopt::run,
     },
 ];
 
 pub fn run(names: &[&str]) -> Result<()> {
     let parts = part::choose(PARTS, names)?;
-    let binary = binary()?;
+    let binary = workspace::hpcsite("dev")?;
     let mut failed = Vec::new();
     for Part {
         name, about, run, ..
@@ -74,16 +88,21 @@ pub fn run(names: &[&str]) -> Result<()> {
     Ok(())
 }
 
-/// Starts a private Slurm and leaves it running.
+/// Starts a private Slurm with a centre on it, and leaves both running.
 pub fn up() -> Result<()> {
     let scratch = Scratch::new()?;
-    let slurm = compare::start_slurm(&scratch)?;
+    let (_, centre) = on_slurm::start(&scratch, &workspace::hpcsite("dev")?)?;
+    centre.shell.ok(
+        "hpcsite project add p1 --member root,nobody --grant 100000 && \
+         hpcsite slurm sync && hpcsite link ../bin",
+    )?;
+    let folder = scratch.path().display();
     eprintln!(
-        "Slurm is running in {}, with root in account p1.\n\
-         Stop it with `cargo xtask lab down`. To use it:\n",
-        scratch.path().display()
+        "Slurm and hpcsite are running in {folder}, with root and nobody in project p1.\n\
+         `cargo xtask lab down` stops them. To try sinfo, sbatch, sbalance or hpcsite run:\n"
     );
-    print!("{}", slurm.shell.exports(&["SLURM_CONF"]));
+    print!("{}", centre.shell.exports(&["HPCSITE_HOME", "SLURM_CONF"]));
+    println!("export PATH='{folder}/bin':\"$PATH\"");
     std::mem::forget(scratch);
     Ok(())
 }
@@ -93,10 +112,6 @@ pub fn down() -> Result<()> {
         eprintln!("stopping {}", scratch.path().display());
     }
     Ok(())
-}
-
-fn binary() -> Result<PathBuf> {
-    workspace::build(&["build"], "hpcsite")
 }
 
 /// Runs one check, and says what it showed.
