@@ -2,11 +2,12 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use centre::Home;
 use clap::builder::PossibleValuesParser;
 use site::{Bytes, Gpu, HostFacts, Site};
+use slurm::config;
 
 use super::Global;
 use super::check::Summary;
@@ -18,6 +19,9 @@ pub struct Args {
     /// A real centre's machine and policy, which this host then plays
     #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(site::EXAMPLES))]
     example: Option<String>,
+    /// Adopt the Slurm that this host reaches, or the one in this slurm.conf; nothing in it changes
+    #[arg(long, value_name = "FILE", conflicts_with = "example")]
+    from_slurm: Option<Option<PathBuf>>,
     /// Replace a site file that exists
     #[arg(long)]
     force: bool,
@@ -27,11 +31,14 @@ pub struct Args {
 }
 
 pub fn main(global: &Global, args: Args) -> Outcome {
-    let text = args
-        .example
-        .as_deref()
-        .and_then(site::example)
-        .map_or_else(describe_this_host, str::to_owned);
+    let text = match (
+        &args.from_slurm,
+        args.example.as_deref().and_then(site::example),
+    ) {
+        (Some(conf), _) => describe_slurm(conf.as_deref())?,
+        (_, Some(example)) => example.to_owned(),
+        _ => describe_this_host(),
+    };
     if args.print {
         return output::print(|out| out.write_all(text.as_bytes()));
     }
@@ -41,8 +48,23 @@ pub fn main(global: &Global, args: Args) -> Outcome {
     output::report(global.json, &summary, |out, summary| {
         writeln!(out, "Wrote {}: {summary}.", path.display())
     })?;
-    output::note("Edit it if you wish, and then `hpcsite run SCRIPT`, or `hpcsite up`.");
+    output::note(match args.from_slurm {
+        Some(_) => {
+            "It only reads Slurm. Check its rates, and then `hpcsite up` to import accounts and history."
+        }
+        None => "Edit it if you wish, and then `hpcsite run SCRIPT`, or `hpcsite up`.",
+    });
     Ok(std::process::ExitCode::SUCCESS)
+}
+
+fn describe_slurm(conf: Option<&Path>) -> Outcome<String> {
+    let adopted = config::Source::find(conf)
+        .and_then(config::adopt)
+        .map_err(Failure::plain)?;
+    for note in &adopted.notes {
+        output::note(format_args!("note: {}", site::text::printable(note)));
+    }
+    Ok(adopted.text)
 }
 
 pub fn describe_this_host() -> String {

@@ -80,7 +80,7 @@ enum Command {
     Wallet(wallet::Command),
     /// Price saved sacct output, with no centre
     Bill(bill::Args),
-    /// Write a site file for this host, or an example
+    /// Write a site file for this host, an example, or a running Slurm
     Init(init::Args),
     /// Report every error in the site file
     Check(check::Args),

@@ -1,12 +1,16 @@
 //! `slurm`: configures a real Slurm from the site file.
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use centre::Home;
-use site::{Site, SlurmVersion};
-use slurm::config::{self, Target};
+use protocol::SyncSlurm;
+use site::text::printable;
+use site::{Manage, Seconds, Site, SlurmVersion};
+use slurm::config::{self, Action, ApplyError, Concern, Plan, Target};
 
 use super::Global;
+use crate::client::Client;
 use crate::failure::{Failure, Outcome};
 use crate::output;
 
@@ -14,6 +18,10 @@ use crate::output;
 pub enum Command {
     /// Write Slurm's configuration files into a folder
     Render(Render),
+    /// Show how the live files differ from the site file, and what an upgrade would break
+    Plan(Release),
+    /// Change the live files and have Slurm take them, or undo it if the controller is lost
+    Apply(Apply),
     /// Read Slurm's runs and send it the wallets now, rather than at the next cycle
     Sync(super::sync::Args),
 }
@@ -27,7 +35,19 @@ pub struct Render {
 }
 
 #[derive(clap::Args)]
-struct Release {
+pub struct Apply {
+    #[command(flatten)]
+    release: Release,
+    /// Write the files, and leave it to you to reconfigure or restart Slurm
+    #[arg(long)]
+    files_only: bool,
+    /// How long to wait for the restart, and then for the controller
+    #[arg(long, value_name = "TIME", default_value = "2min")]
+    timeout: Seconds,
+}
+
+#[derive(clap::Args)]
+pub struct Release {
     /// The release of Slurm, from 22.05 to 26.05 [default: the one installed]
     #[arg(long, value_name = "VERSION")]
     slurm_version: Option<SlurmVersion>,
@@ -36,6 +56,8 @@ struct Release {
 pub fn main(global: &Global, command: Command) -> Outcome {
     match command {
         Command::Render(args) => render(global, args),
+        Command::Plan(release) => plan(global, release),
+        Command::Apply(args) => apply(global, args),
         Command::Sync(args) => super::sync::main(global, args),
     }
 }
@@ -46,6 +68,16 @@ fn render(global: &Global, args: Render) -> Outcome {
     let rendered = config::render(&site, &target).map_err(Failure::plain)?;
     for warning in &rendered.warnings {
         output::note(format_args!("warning: {warning}"));
+    }
+    let concerns = config::concerns(&rendered.files, target.version, target.version);
+    concerns
+        .iter()
+        .for_each(|concern| output::note(described(concern)));
+    if concerns.iter().any(|concern| concern.breaks) {
+        return Err(Failure::new(
+            format!("Slurm {} would not accept these files", target.version),
+            "correct the site file",
+        ));
     }
     let mut written = Vec::new();
     for (file, document) in &rendered.files {
@@ -71,4 +103,141 @@ fn render(global: &Global, args: Render) -> Outcome {
     output::report(global.json, &report, |out, _| {
         written.iter().try_for_each(|path| writeln!(out, "{path}"))
     })
+}
+
+/// The plan, the release that is running, and the one that the plan is for.
+fn plan_for(site: &Site, release: &Release) -> Outcome<(Plan, SlurmVersion, SlurmVersion)> {
+    let target = Target::find(site, release.slurm_version).map_err(Failure::plain)?;
+    let current = config::installed_version()
+        .or(site.slurm.version)
+        .unwrap_or(SlurmVersion::OLDEST);
+    let conf = config::conf_path(site.slurm.conf.as_deref());
+    let plan = Plan::make(site, &target, &conf, current).map_err(Failure::plain)?;
+    for warning in &plan.warnings {
+        output::note(format_args!("warning: {warning}"));
+    }
+    Ok((plan, current, target.version))
+}
+
+fn plan(global: &Global, release: Release) -> Outcome {
+    let site = Site::load(&global.site_file(&Home::find()?))?.site;
+    let (plan, current, target) = plan_for(&site, &release)?;
+    output::report(global.json, &plan, |out, plan| {
+        show(out, plan)?;
+        if target > current && !plan.concerns.iter().any(|concern| concern.breaks) {
+            writeln!(
+                out,
+                "Nothing that hpcsite knows of would break between {current} and {target}."
+            )?;
+        }
+        match (plan.is_empty(), plan.restart) {
+            (true, _) => writeln!(out, "No changes."),
+            (_, true) => writeln!(out, "This needs a restart of Slurm's daemons."),
+            (_, false) => writeln!(out, "This needs no restart: Slurm can be reconfigured."),
+        }
+    })
+}
+
+fn apply(global: &Global, args: Apply) -> Outcome {
+    let site = Site::load(&global.site_file(&Home::find()?))?.site;
+    if site.slurm.manage != Manage::Everything {
+        return Err(Failure::plain(ApplyError::NotManaged));
+    }
+    let (plan, _, target) = plan_for(&site, &args.release)?;
+    if let Some(installed) = config::installed_version().filter(|&installed| installed < target) {
+        return Err(Failure::new(
+            format!("these files are for Slurm {target}, and {installed} is installed"),
+            "upgrade Slurm first, or `slurm render` them into a folder",
+        ));
+    }
+    if !global.json {
+        output::print(|out| show(out, &plan))?;
+    }
+    let options = config::Options {
+        files_only: args.files_only,
+        patience: args.timeout,
+    };
+    let applied = config::apply(&plan, &site, &options).map_err(Failure::plain)?;
+    let report =
+        serde_json::json!({ "changed": applied.is_some(), "applied": applied, "plan": plan });
+    let status = output::report(global.json, &report, |out, _| {
+        let Some(applied) = &applied else {
+            return writeln!(out, "No changes.");
+        };
+        let outcome = match applied.action {
+            Action::Reconfigure => "Slurm is reconfigured, and the controller answers",
+            Action::Restart => "Slurm is restarted, and the controller answers",
+            Action::Nothing if args.files_only => "The files are written; Slurm has not been told",
+            Action::Nothing => "The files are written; no controller answers, so start Slurm",
+        };
+        writeln!(
+            out,
+            "{outcome}. The former files are in {}.",
+            applied.backup.display()
+        )
+    })?;
+    if applied.is_some_and(|applied| applied.action != Action::Nothing) {
+        sync_centre();
+    }
+    Ok(status)
+}
+
+/// The files are in force whatever comes of this, and the centre tries again each cycle.
+fn sync_centre() {
+    let Ok(mut client) = Client::connect() else {
+        return;
+    };
+    let faults = match client.call(SyncSlurm {
+        full: false,
+        dry_run: false,
+        runs_only: false,
+    }) {
+        Ok(synced) => synced.faults,
+        Err(failure) => vec![failure.cause],
+    };
+    for fault in faults {
+        output::note(format_args!(
+            "warning: the centre could not sync: {}",
+            printable(&fault)
+        ));
+    }
+}
+
+fn show(out: &mut dyn Write, plan: &Plan) -> io::Result<()> {
+    for file in &plan.files {
+        let path = file.path.display();
+        match (file.is_new, file.changes.is_empty()) {
+            (true, _) => writeln!(out, "{path} (new)")?,
+            (_, true) => writeln!(out, "{path} (written again, with the same meaning)")?,
+            _ => writeln!(out, "{path}")?,
+        }
+        for change in &file.changes {
+            writeln!(out, "  {}", printable(&change.to_string()))?;
+        }
+    }
+    for path in &plan.unread {
+        writeln!(
+            out,
+            "{} (not compared: you may not read it)",
+            path.display()
+        )?;
+    }
+    if plan.interrupted {
+        writeln!(
+            out,
+            "An earlier apply was interrupted, and Slurm may not have its files yet."
+        )?;
+    }
+    plan.concerns
+        .iter()
+        .try_for_each(|concern| writeln!(out, "{}", described(concern)))
+}
+
+fn described(concern: &Concern) -> String {
+    let label = if concern.breaks { "breaks" } else { "note" };
+    format!(
+        "{label}: {}: {}",
+        concern.place,
+        printable(&concern.message)
+    )
 }

@@ -1,11 +1,13 @@
 //! The binary, used as people use it: real daemons, real jobs and real files.
 
 mod accounts;
+mod bill;
 mod crash;
 mod daemon;
 mod harness;
 mod main_job;
 mod sbatch;
+mod slurm_config;
 mod slurm_reports;
 mod steps;
 mod wallets;

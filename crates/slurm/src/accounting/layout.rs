@@ -14,10 +14,13 @@ pub struct Layout {
     width: usize,
     /// The position of each [`Column`].
     positions: [Option<usize>; Column::COUNT],
+    /// The same, without the gaps.
+    present: Vec<(Column, usize)>,
     free_text: Vec<usize>,
     /// With commas as delimiters, the columns whose own commas may not have been quoted.
     lists: Vec<usize>,
-    /// A column that the header has twice, so that either could be meant.
+    /// A column that the header has twice, so that either could be meant. NNodes and AllocNodes
+    /// are not counted, as they rightly differ for a job that waits.
     doubled: Vec<(Column, usize)>,
 }
 
@@ -55,6 +58,7 @@ impl Layout {
             splitting,
             width: 0,
             positions: [None; Column::COUNT],
+            present: Vec::new(),
             free_text: Vec::new(),
             lists: Vec::new(),
             doubled: Vec::new(),
@@ -65,8 +69,9 @@ impl Layout {
         for (position, heading) in cells.into_iter().map(|cell| &header[cell]).enumerate() {
             if let Some(column) = Column::headed(heading) {
                 let first = *layout.positions[column as usize].get_or_insert(position);
-                // NNodes and AllocNodes are two names that may differ for a job that waits.
-                if first != position && !matches!(column, Column::AllocCpus | Column::AllocNodes) {
+                if first == position {
+                    layout.present.push((column, position));
+                } else if !matches!(column, Column::AllocCpus | Column::AllocNodes) {
                     layout.doubled.push((column, position));
                 }
             }
@@ -134,7 +139,7 @@ impl Layout {
             start = at + delimiter.len();
         };
         match *delimiter.as_bytes() {
-            [byte] => memchr::memchr_iter(byte, text.as_bytes()).for_each(&mut cut),
+            [byte] => each_position(byte, text.as_bytes(), cut),
             _ => text
                 .match_indices(delimiter.as_str())
                 .for_each(|(at, _)| cut(at)),
@@ -217,7 +222,10 @@ impl Layout {
                 let last = position + if position >= wide { extra } else { 0 };
                 unwrapped(&text[cells[first].start..cells[last].end])
             };
-            let found = Cells(self.positions.map(|position| position.map(cell)));
+            let mut found = Cells::default();
+            for &(column, position) in &self.present {
+                found.set(column, cell(position));
+            }
             match self
                 .doubled
                 .iter()
@@ -265,15 +273,35 @@ impl Layout {
     }
 }
 
-/// A cell without the spaces and quotes around it, or the marks that keep it text in a spreadsheet.
+/// Finds a byte eight places at a time. Cells are too short for `memchr` to repay its setting up.
 #[inline]
-fn unwrapped(cell: &str) -> &str {
-    if let [first, .., last] = cell.as_bytes()
-        && first.is_ascii_alphanumeric()
-        && last.is_ascii_alphanumeric()
-    {
-        return cell;
+fn each_position(byte: u8, text: &[u8], mut found: impl FnMut(usize)) {
+    const LOW_BITS: u64 = u64::from_ne_bytes([0x7f; 8]);
+    let (words, tail) = text.as_chunks();
+    for (index, &word) in words.iter().enumerate() {
+        let unlike = u64::from_le_bytes(word) ^ u64::from_ne_bytes([byte; 8]);
+        // The high bit of each byte that is zero.
+        let mut hits = !(((unlike & LOW_BITS) + LOW_BITS) | unlike | LOW_BITS);
+        while hits != 0 {
+            found(index * 8 + hits.trailing_zeros() as usize / 8);
+            hits &= hits - 1;
+        }
     }
+    (text.len() - tail.len()..text.len())
+        .filter(|&at| text[at] == byte)
+        .for_each(found);
+}
+
+/// A cell without the spaces and quotes around it, or the marks that keep it text in a spreadsheet.
+#[inline(always)]
+fn unwrapped(cell: &str) -> &str {
+    match cell.as_bytes() {
+        [] | [b'0'..=b'9'] | [b'0'..=b'9' | b'A'..=b'z', .., b'0'..=b'z'] => cell,
+        _ => unquoted(cell),
+    }
+}
+
+fn unquoted(cell: &str) -> &str {
     let cell = cell.trim();
     let quoted = cell
         .trim_start_matches('=')

@@ -86,19 +86,32 @@ impl Measured {
 }
 
 /// The text of a row, by [`Column`].
-pub(super) struct Cells<'a>(pub [Option<&'a str>; Column::COUNT]);
+#[derive(Default)]
+pub(super) struct Cells<'a> {
+    texts: [&'a str; Column::COUNT],
+    /// A bit for each column that has been set.
+    present: u32,
+}
 
 impl<'a> Cells<'a> {
-    pub fn get(&self, column: Column) -> Option<&'a str> {
-        self.0[column as usize]
+    #[inline]
+    pub fn set(&mut self, column: Column, text: &'a str) {
+        self.texts[column as usize] = text;
+        self.present |= 1 << column as u32;
     }
 
+    #[inline]
+    pub fn get(&self, column: Column) -> Option<&'a str> {
+        (self.present >> column as u32 & 1 == 1).then(|| self.text(column))
+    }
+
+    #[inline]
     fn text(&self, column: Column) -> &'a str {
-        self.get(column).unwrap_or_default()
+        self.texts[column as usize]
     }
 
     /// `None` if the column is missing or the cell says nothing.
-    #[inline]
+    #[inline(always)]
     fn read<T>(
         &self,
         column: Column,
@@ -254,11 +267,7 @@ impl<'a> Row<'a> {
             is_step,
             never_ran,
             fixed_width,
-            columns: cells
-                .0
-                .iter()
-                .rev()
-                .fold(0, |bits, cell| bits << 1 | u32::from(cell.is_some())),
+            columns: cells.present,
         })
     }
 

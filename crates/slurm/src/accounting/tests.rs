@@ -108,6 +108,7 @@ fn reads_a_dump_however_it_was_saved() {
         format!("\u{feff}Jobs in March\n\n{plain}\nTotal|||||\n").replace('\n', "\r\n").into(),
         plain.replace('\n', "\r").into(),
         plain.replace('\n', "|\n").into(),
+        plain.replace("2021-03-04T05:06:07", "44259.2125").into(),
         plain.replace('|', "^|^").into(),
         plain.replace('|', ",").into(),
         plain.to_lowercase().replace('|', " ; ").into(),

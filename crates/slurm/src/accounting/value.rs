@@ -58,14 +58,26 @@ fn digits(text: &[u8]) -> Option<u64> {
 }
 
 /// The number that `text` starts with, and the rest.
-#[inline]
+#[inline(always)]
 fn leading<T: TryFrom<u64>>(text: &str) -> Option<(T, &str)> {
-    let (number, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
-    Some((digits(number.as_bytes())?.try_into().ok()?, rest))
+    let (mut number, mut length) = (0u64, 0);
+    for byte in text.bytes().take_while(u8::is_ascii_digit) {
+        number = number.wrapping_mul(10).wrapping_add((byte - b'0').into());
+        length += 1;
+    }
+    let number = (1..20).contains(&length).then_some(number)?;
+    Some((number.try_into().ok()?, &text[length..]))
 }
 
 /// A whole number. No count has a fraction, so `1,024` and `1.024` can only be grouped thousands.
+#[inline]
 pub fn count<T: TryFrom<u64>>(cell: &str) -> Result<T, ParseError> {
+    let plain = digits(cell.as_bytes()).and_then(|number| number.try_into().ok());
+    plain.map_or_else(|| dressed_count(cell), Ok)
+}
+
+#[cold]
+fn dressed_count<T: TryFrom<u64>>(cell: &str) -> Result<T, ParseError> {
     let loosely = || {
         let (mut number, mut rest) = leading::<u64>(cell)?;
         // Without --noconvert, sacct writes 2048 as 2K, and rounds others past recovery.
@@ -85,9 +97,7 @@ pub fn count<T: TryFrom<u64>>(cell: &str) -> Result<T, ParseError> {
         }
         rest.is_empty().then_some(number)
     };
-    let number = digits(cell.as_bytes())
-        .or_else(loosely)
-        .and_then(|number| number.try_into().ok());
+    let number = loosely().and_then(|number| number.try_into().ok());
     number.ok_or_else(|| {
         if cell.ends_with('K') {
             ParseError::about(cell, "was rounded by sacct", dump_again())
@@ -198,6 +208,9 @@ const STATES: [(&str, &str, State); 25] = [
 ];
 
 pub fn state(cell: &str) -> Result<State, ParseError> {
+    if cell == "COMPLETED" {
+        return Ok(State::Completed);
+    }
     // As in "CANCELLED by 1001" and "OUT_OF_ME+".
     let word = &cell[..cell
         .bytes()
@@ -341,7 +354,11 @@ impl Calendar {
         Ok(Some(Time(moment.as_second())))
     }
 
+    #[cold]
     fn retyped(&self, cell: &str) -> Result<DateTime, ParseError> {
+        if let Some(local) = serial_date(cell) {
+            return Ok(local);
+        }
         let (date, clock) = cell.split_once([' ', 'T']).unwrap_or((cell, ""));
         let parts: Vec<_> = date.trim_end_matches(',').split(['/', '-', '.']).collect();
         let is_number = |part: &str| part.len() <= 2 && digits(part.as_bytes()).is_some();
@@ -369,6 +386,17 @@ impl Calendar {
         time.civil(&TimeZone::UTC)
             .ok_or_else(|| not(cell, "a time"))
     }
+}
+
+/// A spreadsheet's own form of a date: the days since 1899, such as `43647.25`.
+fn serial_date(cell: &str) -> Option<DateTime> {
+    const UNIX_EPOCH: f64 = 25_569.0;
+    let days = cell
+        .replace(',', ".")
+        .parse::<f64>()
+        .ok()
+        .filter(|days| (UNIX_EPOCH..100_000.0).contains(days))?;
+    Time(((days - UNIX_EPOCH) * 86_400.0).round() as i64).civil(&TimeZone::UTC)
 }
 
 /// `2019-07-01T08:00:00`.

@@ -102,7 +102,7 @@ pub fn partitions(site: &Site, faults: &mut Faults) -> Vec<Vec<Pair>> {
             (partition.default, Pair::new("Default", "YES")),
             (true, Pair::new("MaxTime", Elapsed(partition.max_time))),
             (
-                true,
+                partition.default_time < partition.max_time,
                 Pair::new("DefaultTime", Elapsed(partition.default_time)),
             ),
             // Otherwise a job that does not ask for memory takes all of its node's.
