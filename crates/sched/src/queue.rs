@@ -205,8 +205,14 @@ impl Walk {
 
     /// Drops the classes that `keep` refuses.
     pub fn retain(&mut self, queue: &Queue, mut keep: impl FnMut(&Class) -> bool) {
-        self.heap
-            .retain(|turn| queue.class(turn.class).is_some_and(&mut keep));
+        // Asking in the order that classes lie in memory avoids most cache misses.
+        let mut kept = vec![false; queue.classes.len()];
+        let place = |turn: &Turn| turn.class.0 as usize;
+        self.heap.iter().for_each(|turn| kept[place(turn)] = true);
+        for (kept, class) in kept.iter_mut().zip(&queue.classes) {
+            *kept = *kept && class.as_ref().is_some_and(&mut keep);
+        }
+        self.heap.retain(|turn| kept[place(turn)]);
     }
 
     pub fn priority(&self, site: &Site, class: &Class, eligible: Time) -> Priority {
