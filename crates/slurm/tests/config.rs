@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use hpcsite_slurm::config::*;
+use proptest::test_runner::{Config, RngSeed};
 use site::{Manage, Site, SlurmFile, SlurmVersion};
 
 const OLDEST: SlurmVersion = SlurmVersion::OLDEST;
@@ -226,7 +227,7 @@ fn every_fault_has_its_file_and_line() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(
         folder.path().join("slurm.conf"),
-        "ClusterName=a\ninclude more.conf\nInclude absent.conf\nJobCompPass=open sesame\n",
+        "ClusterName=a\ninclude more.conf\nInclude absent.conf\nJobCompPass=open sesame\nA=1 B=2\n",
     )
     .unwrap();
     fs::write(
@@ -243,6 +244,7 @@ fn every_fault_has_its_file_and_line() {
         "more.conf:4: \"more.conf\" includes itself",
         "slurm.conf:3: ",
         "slurm.conf:4: ",
+        "slurm.conf:5: \"A=1 B=2\" is several",
     ] {
         assert!(faults.contains(expected), "{faults}");
     }
@@ -337,7 +339,7 @@ fn the_kernels_thread_ids_are_not_cores() {
 }
 
 proptest::proptest! {
-    #![proptest_config(proptest::test_runner::Config::with_cases(128))]
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), ..Config::default() })]
 
     #[test]
     fn a_damaged_file_is_adopted_with_its_meaning_or_refused(at in 0..1000usize, cut in 0..25usize, junk in "[\\[\\]=\"\\\\,#\n é:a0-]{0,3}") {

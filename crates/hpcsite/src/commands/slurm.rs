@@ -112,7 +112,10 @@ fn plan_for(site: &Site, release: &Release) -> Outcome<(Plan, SlurmVersion, Slur
         .or(site.slurm.version)
         .unwrap_or(SlurmVersion::OLDEST);
     let conf = config::conf_path(site.slurm.conf.as_deref());
-    let plan = Plan::make(site, &target, &conf, current).map_err(Failure::plain)?;
+    let mut plan = Plan::make(site, &target, &conf, current).map_err(Failure::plain)?;
+    if target.version <= current {
+        plan.consult_installed_slurm();
+    }
     for warning in &plan.warnings {
         output::note(format_args!("warning: {warning}"));
     }
@@ -176,31 +179,33 @@ fn apply(global: &Global, args: Apply) -> Outcome {
             applied.backup.display()
         )
     })?;
-    if applied.is_some_and(|applied| applied.action != Action::Nothing) {
-        sync_centre();
+    if !args.files_only {
+        tell_centre(
+            global,
+            applied.is_none_or(|applied| applied.action != Action::Nothing),
+        );
     }
     Ok(status)
 }
 
-/// The files are in force whatever comes of this, and the centre tries again each cycle.
-fn sync_centre() {
+/// A running centre takes up the site file too and, if Slurm `answers`, sends it the wallets. The
+/// files are in force whatever comes of this, and the centre tries again each cycle.
+fn tell_centre(global: &Global, answers: bool) {
     let Ok(mut client) = Client::connect() else {
         return;
     };
-    let faults = match client.call(SyncSlurm {
-        full: false,
-        dry_run: false,
-        runs_only: false,
-    }) {
-        Ok(synced) => synced.faults,
-        Err(failure) => vec![failure.cause],
-    };
-    for fault in faults {
-        output::note(format_args!(
-            "warning: the centre could not sync: {}",
-            printable(&fault)
-        ));
-    }
+    let told = super::reload::reload(&mut client, global).and_then(|_| {
+        answers
+            .then(|| client.call(SyncSlurm::default()))
+            .transpose()
+    });
+    let faults = told.map_or_else(
+        |failure| vec![failure.cause],
+        |synced| synced.unwrap_or_default().faults,
+    );
+    faults
+        .iter()
+        .for_each(|fault| output::warn(format_args!("the centre could not follow: {fault}")));
 }
 
 fn show(out: &mut dyn Write, plan: &Plan) -> io::Result<()> {

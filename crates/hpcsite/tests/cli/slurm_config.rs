@@ -127,6 +127,7 @@ fn a_refused_apply_changes_nothing() {
             "manage = 'wallets'\nverbatim.slurm = 'MinJobAge=60'",
             "manage = \"everything\"",
         ),
+        ("verbatim.slurm = 'Bogus=1'", "would not accept"),
         ("ports.controller = 7000", "needs a restart"),
         ("version = '24.11'", "23.02 is installed"),
     ] {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::{fmt, fs, io};
 
 use site::text::printable;
-use site::{ParseError, SlurmFile, limits};
+use site::{ParseError, limits};
 
-/// Keys after which the rest of a line describes one thing, rather than the cluster.
+/// Keys that start a line which describes one thing, rather than the cluster.
 const HEADS: [&str; 10] = [
     "NodeName",
     "PartitionName",
@@ -113,19 +113,18 @@ impl Faults {
 
 impl Document {
     /// Reads a file and those it includes. `None` if there is no such file.
-    pub fn read(path: &Path, kind: SlurmFile) -> Result<Option<Self>, Faults> {
+    pub fn read(path: &Path) -> Result<Option<Self>, Faults> {
         let place = Place::whole(path.display());
         let mut faults = Faults::default();
         let text = faults.note(&place, read_text(path)).flatten();
-        let document = text.map(|text| Self::parse(&text, &place, kind, &mut faults));
-        let document = document.map(|document| {
-            document.with_includes(path.parent().unwrap_or(path), kind, &mut faults)
-        });
+        let document = text.map(|text| Self::parse(&text, &place, &mut faults));
+        let document = document
+            .map(|document| document.with_includes(path.parent().unwrap_or(path), &mut faults));
         faults.or(document)
     }
 
     /// Reads text, leaving each `Include` as it is.
-    pub fn parse(text: &str, file: &Place, kind: SlurmFile, faults: &mut Faults) -> Self {
+    pub fn parse(text: &str, file: &Place, faults: &mut Faults) -> Self {
         let mut entries = Vec::new();
         let mut lines = text.lines().zip(1..);
         while let Some((first, line)) = lines.next() {
@@ -139,14 +138,12 @@ impl Document {
                 continues = unescape(next, &mut whole);
             }
             let found = match whole.trim() {
-                "" => Ok(vec![Entry::Remark(first.trim().to_owned())]),
-                whole => entries_of(whole, kind),
+                "" => Ok(Entry::Remark(first.trim().to_owned())),
+                whole => entry_of(whole),
             };
             entries.extend(
                 faults
                     .note(&place, found)
-                    .into_iter()
-                    .flatten()
                     .map(|entry| (place.clone(), entry)),
             );
         }
@@ -155,20 +152,13 @@ impl Document {
 
     /// Puts each included file in place of the line that names it. Slurm looks for them in
     /// `folder`, that of slurm.conf.
-    pub fn with_includes(self, folder: &Path, kind: SlurmFile, faults: &mut Faults) -> Self {
+    pub fn with_includes(self, folder: &Path, faults: &mut Faults) -> Self {
         let mut whole = Self::default();
-        whole.absorb(self, folder, kind, &mut Vec::new(), faults);
+        whole.absorb(self, folder, &mut Vec::new(), faults);
         whole
     }
 
-    fn absorb(
-        &mut self,
-        other: Self,
-        folder: &Path,
-        kind: SlurmFile,
-        open: &mut Vec<PathBuf>,
-        faults: &mut Faults,
-    ) {
+    fn absorb(&mut self, other: Self, folder: &Path, open: &mut Vec<PathBuf>, faults: &mut Faults) {
         for (place, entry) in other.entries {
             let Entry::Include(name) = &entry else {
                 self.entries.push((place, entry));
@@ -195,9 +185,9 @@ impl Document {
                 read_text(&path).and_then(|text| text.ok_or_else(missing))
             };
             if let Some(text) = faults.note(&place, text) {
-                let included = Self::parse(&text, &Place::whole(path.display()), kind, faults);
+                let included = Self::parse(&text, &Place::whole(path.display()), faults);
                 open.push(path);
-                self.absorb(included, folder, kind, open, faults);
+                self.absorb(included, folder, open, faults);
                 open.pop();
             }
         }
@@ -275,11 +265,11 @@ fn unescape(line: &str, whole: &mut String) -> bool {
     false
 }
 
-fn entries_of(line: &str, kind: SlurmFile) -> Result<Vec<Entry>, ParseError> {
+fn entry_of(line: &str) -> Result<Entry, ParseError> {
     if let Some((word, name)) = line.split_once(char::is_whitespace)
         && word.eq_ignore_ascii_case("include")
     {
-        return Ok(vec![Entry::Include(name.trim().to_owned())]);
+        return Ok(Entry::Include(name.trim().to_owned()));
     }
     // What follows a password with a space in it is the rest of the password.
     let hide = |error: ParseError| match SECRETS
@@ -289,21 +279,28 @@ fn entries_of(line: &str, kind: SlurmFile) -> Result<Vec<Entry>, ParseError> {
         Some(key) => ParseError::new(format!("the line with {key} cannot be read"), error.remedy),
         None => error,
     };
-    let mut pairs = pairs(line).map_err(hide)?;
-    let head = pairs
-        .iter()
-        .position(|pair| HEADS.iter().any(|head| pair.is(head)));
-    // In gres.conf the keys of a record come in any order.
-    let record = head.map(|head| pairs.split_off(if kind == SlurmFile::Gres { 0 } else { head }));
-    Ok(pairs
-        .into_iter()
-        .map(Entry::Setting)
-        .chain(record.map(Entry::Record))
-        .collect())
+    match &pairs(line).map_err(hide)?[..] {
+        [first, rest @ ..] if rest.iter().any(|pair| pair.is(&first.key)) => {
+            Err(hide(ParseError::about(
+                line,
+                format_args!("has {} twice", first.key),
+                "put each on a line of its own",
+            )))
+        }
+        record @ [first, ..] if HEADS.iter().any(|head| first.is(head)) => {
+            Ok(Entry::Record(record.to_vec()))
+        }
+        [setting] => Ok(Entry::Setting(setting.clone())),
+        _ => Err(hide(ParseError::about(
+            line,
+            "is several settings",
+            "put each on a line of its own",
+        ))),
+    }
 }
 
 /// Reads `Key=value Other = "two words"`.
-pub(super) fn pairs(line: &str) -> Result<Vec<Pair>, ParseError> {
+fn pairs(line: &str) -> Result<Vec<Pair>, ParseError> {
     let mut pairs = Vec::new();
     let mut rest = line.trim();
     while !rest.is_empty() {

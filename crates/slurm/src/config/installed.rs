@@ -8,7 +8,7 @@ use std::{env, fs};
 use site::{ParseError, Site, SlurmVersion};
 
 use super::document::{Fault, Place, read_text};
-use crate::live::{Access, Slurm};
+use crate::live::{Access, Slurm, SlurmError};
 
 const USUAL_CONFS: [&str; 4] = [
     "/etc/slurm/slurm.conf",
@@ -65,13 +65,29 @@ pub fn conf_path(named: Option<&Path>) -> PathBuf {
 /// The release of the commands on `PATH`.
 pub fn installed_version() -> Option<SlurmVersion> {
     // Even for --version they read a configuration, and with none they search DNS for one.
-    let mut conf = tempfile::NamedTempFile::new().ok()?;
-    conf.write_all(b"ClusterName=none\nSlurmctldHost=localhost\n")
-        .ok()?;
-    let said = Slurm::new(Some(conf.path()), Access::ReadOnly)
-        .output("sinfo", &["--version"])
-        .ok()?;
+    let said = run_with(
+        "ClusterName=none\nSlurmctldHost=localhost\n",
+        "sinfo",
+        &["--version"],
+    )?
+    .ok()?;
     said.split_whitespace().find_map(SlurmVersion::of)
+}
+
+/// What the installed Slurm says against a slurm.conf, which no daemon sees.
+pub fn objection_to(conf: &str) -> Option<String> {
+    match run_with(conf, "scontrol", &["show", "hostnames", "any"])? {
+        Err(SlurmError::Failed { said, .. }) if said.contains("fatal:") => {
+            Some(said.replace("scontrol: ", ""))
+        }
+        _ => None,
+    }
+}
+
+fn run_with(conf: &str, program: &str, args: &[&str]) -> Option<Result<String, SlurmError>> {
+    let mut file = tempfile::NamedTempFile::new().ok()?;
+    file.write_all(conf.as_bytes()).ok()?;
+    Some(Slurm::new(Some(file.path()), Access::ReadOnly).output(program, args))
 }
 
 /// Distributions ship the plugin without the library that it opens, and `srun` then always fails.

@@ -53,7 +53,7 @@ pub struct Setting {
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Settings(pub BTreeMap<String, Setting>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Node {
     pub name: String,
     pub place: Place,
@@ -63,7 +63,7 @@ pub struct Node {
     pub own: Settings,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Partition {
     pub name: String,
     pub place: Place,
@@ -71,7 +71,7 @@ pub struct Partition {
     pub settings: Settings,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Meaning {
     pub cluster: Settings,
     pub nodes: Vec<Node>,

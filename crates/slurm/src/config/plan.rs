@@ -10,6 +10,7 @@ use site::{Site, SlurmFile, SlurmVersion};
 
 use super::difference::{Change, changes};
 use super::document::{Document, Entry, Faults};
+use super::installed::objection_to;
 use super::meaning::Meaning;
 use super::versions::{self, Concern};
 use super::{Rendered, Target, files, render};
@@ -27,6 +28,9 @@ pub struct Plan {
     pub unread: Vec<PathBuf>,
     pub concerns: Vec<Concern>,
     pub warnings: Vec<String>,
+    /// The wanted slurm.conf, with its includes and without its passwords.
+    #[serde(skip)]
+    candidate: String,
 }
 
 #[derive(Serialize)]
@@ -69,6 +73,7 @@ impl Plan {
             unread: Vec::new(),
             concerns: Vec::new(),
             warnings,
+            candidate: String::new(),
         };
         let mut faults = Faults::default();
         let (mut wanted, mut live) = (Vec::new(), Vec::new());
@@ -82,14 +87,13 @@ impl Plan {
                 plan.unread.push(path);
                 continue;
             }
-            let found = Document::read(&path, file)
+            let found = Document::read(&path)
                 .map_err(|more| faults.0.extend(more.0))
                 .ok()
                 .flatten();
-            let mut whole =
-                document
-                    .clone()
-                    .with_includes(conf.parent().unwrap_or(conf), file, &mut faults);
+            let mut whole = document
+                .clone()
+                .with_includes(conf.parent().unwrap_or(conf), &mut faults);
             // A password stays in the live file unless the site file says where another is.
             for (place, pair) in found.iter().flat_map(Document::settings) {
                 if pair.is_secret() && whole.get(&pair.key).is_none() {
@@ -131,6 +135,13 @@ impl Plan {
                     after,
                 });
             }
+            if file == SlurmFile::Slurm {
+                let mut candidate = whole.clone();
+                candidate.entries.retain(
+                    |(_, entry)| !matches!(entry, Entry::Setting(pair) if pair.is_secret()),
+                );
+                plan.candidate = candidate.to_string();
+            }
             wanted.push((file, whole));
             live.extend(found.map(|found| (file, found)));
         }
@@ -169,6 +180,17 @@ impl Plan {
             );
         }
         faults.or(plan)
+    }
+
+    /// Has the installed Slurm read the wanted slurm.conf. Only it knows all its keys, and while
+    /// the live file has one that it does not, every command on the cluster fails.
+    pub fn consult_installed_slurm(&mut self) {
+        self.concerns
+            .extend(objection_to(&self.candidate).map(|said| Concern {
+                breaks: true,
+                place: SlurmFile::Slurm.to_string(),
+                message: format!("the installed Slurm refuses it: {said}"),
+            }));
     }
 
     pub fn is_empty(&self) -> bool {

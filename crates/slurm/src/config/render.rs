@@ -76,7 +76,7 @@ fn filled(template: &str, file: SlurmFile, values: &HashMap<&str, Option<String>
         }
         Some(value)
     };
-    let template = Document::parse(template, &Place::whole(file), file, &mut Faults::default());
+    let template = Document::parse(template, &Place::whole(file), &mut Faults::default());
     let entries = template
         .entries
         .into_iter()

@@ -23,7 +23,7 @@ pub fn add_lines(document: &mut Document, file: SlurmFile, site: &Site, faults: 
         .map(|line| if left_out(line).is_some() { "" } else { line })
         .collect();
     let place = Place::whole(format_args!("slurm.verbatim.{}", file.key()));
-    let mut added = Document::parse(&text.join("\n"), &place, file, faults);
+    let mut added = Document::parse(&text.join("\n"), &place, faults);
     added
         .entries
         .retain(|(_, entry)| *entry != Entry::Remark(String::new()));
@@ -65,7 +65,7 @@ pub fn add_pairs(
             if left_out(text).is_some() { "" } else { text }
         );
         let mut found = Faults::default();
-        let parsed = Document::parse(&whole, &file, SlurmFile::Slurm, &mut found);
+        let parsed = Document::parse(&whole, &file, &mut found);
         let place = Place {
             line,
             ..file.clone()

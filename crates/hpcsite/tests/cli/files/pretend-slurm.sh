@@ -10,6 +10,8 @@ case "$name $*" in
     [ ! -e dead ] || exit 1
     if grep -q Poison "$SLURM_CONF"; then touch dead; fi ;;
 "restart ") grep -q Poison "$SLURM_CONF" || rm -f dead ;;
+"scontrol show hostnames"*)
+    if grep -q Bogus "$SLURM_CONF"; then echo "scontrol: fatal: no Bogus" >&2; exit 1; fi ;;
 "sacctmgr -nP show"*) printf 'lab|root\nstudents|lab\nstudents|\n' ;;
 *) exit 1 ;;
 esac

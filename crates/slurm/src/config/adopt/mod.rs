@@ -14,6 +14,7 @@ use site::{ParseError, Site, SlurmFile, SlurmVersion};
 
 use self::draft::Draft;
 use self::toml::Toml;
+use super::difference::changes;
 use super::document::{Document, Entry, Faults, Pair, Place};
 use super::machine::in_order;
 use super::meaning::{Meaning, Node, Settings};
@@ -64,7 +65,7 @@ impl Source {
                 ));
                 continue;
             }
-            match Document::read(&path, file) {
+            match Document::read(&path) {
                 Ok(None) if file == SlurmFile::Slurm => {
                     let error =
                         ParseError::new("there is no such file", "name slurm.conf, or its folder");
@@ -161,10 +162,15 @@ pub fn adopt(source: Source) -> Result<Adopted, Faults> {
         pmix: site.slurm.pmix == Some(true),
         password: None,
     };
-    let ours = meanings(
-        &render(&site, &target)?.files.into_iter().collect(),
-        &mut Faults::default(),
-    );
+    let meanings_of = |site: &Site| {
+        let mut faults = Faults::default();
+        let meanings = meanings(
+            &render(site, &target)?.files.into_iter().collect(),
+            &mut faults,
+        );
+        faults.or(meanings)
+    };
+    let ours = meanings_of(&site)?;
 
     toml.remark(
         "Slurm's own words, for what the tables above do not model. `Key=` leaves a setting out.",
@@ -199,7 +205,11 @@ pub fn adopt(source: Source) -> Result<Adopted, Faults> {
                 .unwrap_or_default(),
         );
     }
-    parse(&toml)?;
+    notes.extend(losses(
+        &theirs,
+        &meanings_of(&parse(&toml)?)?,
+        source.version,
+    ));
     Ok(Adopted {
         text: toml.text().to_owned(),
         notes: [source.notes, notes].concat(),
@@ -214,6 +224,27 @@ fn meanings(
         .iter()
         .map(|(&file, document)| (file, Meaning::of(document, file, faults)))
         .collect()
+}
+
+/// Whatever the finished site file would still change, if it were applied.
+fn losses(
+    theirs: &BTreeMap<SlurmFile, Meaning>,
+    ours: &BTreeMap<SlurmFile, Meaning>,
+    version: SlurmVersion,
+) -> Vec<String> {
+    let of_file = |(&file, their): (&SlurmFile, &Meaning)| {
+        let mut their = their.clone();
+        their
+            .cluster
+            .0
+            .retain(|_, setting| !setting.pair().is_secret());
+        changes(file, &their, &ours[&file], version)
+            .into_iter()
+            .map(move |change| {
+                format!("the site file does not quite say what {file} does: {change}")
+            })
+    };
+    theirs.iter().flat_map(of_file).collect()
 }
 
 /// The verbatim lines that turn `ours` into `theirs`, but for passwords.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use site::{ParseError, SlurmFile};
+use site::ParseError;
 
 use crate::config::document::{Document, Faults, Pair, Place};
 use crate::live::{Slurm, SlurmError};
@@ -43,7 +43,6 @@ fn as_document(config: &str, nodes: &str, partitions: &str) -> Result<Document, 
     let document = Document::parse(
         &lines.join("\n"),
         &Place::whole("scontrol show"),
-        SlurmFile::Slurm,
         &mut faults,
     );
     faults.or(document)
