@@ -1,11 +1,16 @@
-//! Every way in which money moves.
+//! The wallets, the one place where their balances change, and the life of a grant.
+
+mod runs;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use site::{ProjectName, Su, Time, UserName};
 
+pub use self::runs::Paid;
 use crate::wallet::draw;
-use crate::{Account, Entry, EntryKind, Grant, GrantId, Hold, Period, Posting, RunId, Wallet};
+use crate::{
+    Account, Entry, EntryKind, Grant, GrantId, Hold, MoneyError, Period, Posting, RunId, Wallet,
+};
 
 /// Who moves money, why and when.
 #[derive(Clone, Debug)]
@@ -15,63 +20,11 @@ pub struct Note {
     pub at: Time,
 }
 
-/// What has been paid for one run.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Paid<'a> {
-    /// What each account gave for it, or was given back by a correction, in order.
-    pub from: &'a [(Account, Su)],
-    pub refunded: Su,
-}
-
-impl Paid<'_> {
-    fn outstanding(self) -> Su {
-        self.from.iter().map(|&(_, part)| part).sum::<Su>() - self.refunded
-    }
-}
-
 /// What has happened since the caller last asked, for it to store.
 #[derive(Debug, Default)]
 pub struct Changes {
     pub entries: Vec<Entry>,
     pub wallets: BTreeSet<ProjectName>,
-}
-
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum MoneyError {
-    #[error("there is no project named {0}")]
-    NoWallet(ProjectName),
-    #[error("the amount must be more than 0 SU")]
-    NotPositive,
-    #[error(
-        "{project} would have had more than the {} SU that one wallet can",
-        site::limits::AMOUNT
-    )]
-    TooMuch { project: ProjectName },
-    #[error("the grant would be over before it could be spent")]
-    EmptyPeriod,
-    #[error("{project} has only {free} SU that is not spent, expired or held by running jobs")]
-    Insufficient { project: ProjectName, free: Su },
-    #[error("only {0} SU of that charge has not been refunded")]
-    ExceedsCharge(Su),
-    #[error("a transfer needs two different projects")]
-    SameWallet,
-}
-
-impl MoneyError {
-    pub fn remedy(&self) -> &'static str {
-        match self {
-            MoneyError::NoWallet(_) => "hpcsite project list shows the projects",
-            MoneyError::NotPositive => "to take SU back, use hpcsite wallet revoke",
-            MoneyError::TooMuch { .. } => {
-                "make the wallet unlimited instead, with hpcsite project set --unlimited"
-            }
-            MoneyError::EmptyPeriod => "give it an end after its start, and after now",
-            MoneyError::Insufficient { .. } | MoneyError::ExceedsCharge(_) => {
-                "give that amount or less"
-            }
-            MoneyError::SameWallet => "name the project that gives, and then the one that receives",
-        }
-    }
 }
 
 /// All wallets. A call that fails changes nothing.
@@ -247,110 +200,10 @@ impl Ledger {
         Ok(())
     }
 
-    /// Sets a run's worst case aside, or as much of it as there is. The embedded engine asks
-    /// first whether the wallet covers it; Slurm has started the run already.
-    pub fn hold(&mut self, project: &ProjectName, amount: Su, now: Time) -> Hold {
-        let wallet = self.wallet_mut(project);
-        let free = wallet
-            .current(now)
-            .filter(|_| !wallet.unlimited)
-            .map(|grant| (grant.id, grant.free()));
-        let hold = Hold {
-            amount,
-            grants: draw(amount, free).0,
-            unlimited: wallet.unlimited,
-        };
-        wallet.pin(&hold);
-        hold
-    }
-
-    /// Makes a hold larger or smaller, because its run's time limit has changed.
-    pub fn resize(
-        &mut self,
-        project: &ProjectName,
-        hold: &mut Hold,
-        amount: Su,
-        now: Time,
-    ) -> Result<(), MoneyError> {
-        let mut grants: BTreeMap<GrantId, Su> = draw(amount, hold.grants.iter().copied())
-            .0
-            .into_iter()
-            .collect();
-        if amount > hold.amount && !hold.unlimited {
-            for ((id, _), part) in take(
-                project,
-                amount - hold.amount,
-                self.wallet(project)?.current(now),
-            )? {
-                *grants.entry(id).or_default() += part;
-            }
-        }
-        let wallet = self.wallet_mut(project);
-        wallet.unpin(hold);
-        (hold.amount, hold.grants) = (amount, grants.into_iter().collect());
-        wallet.pin(hold);
-        Ok(())
-    }
-
-    /// Charges a run and frees the rest of its hold.
-    pub fn settle(&mut self, project: &ProjectName, run: RunId, hold: Hold, charge: Su, now: Time) {
-        self.wallet_mut(project).unpin(&hold);
-        let postings = self.spend(project, &hold, charge, Account::Spent, now);
-        self.post(EntryKind::Charge, Some(run), postings, Note::automatic(now));
-        self.tidy(project, now);
-    }
-
-    /// Charges more, or with a negative amount less, than was charged before.
-    pub fn correct(
-        &mut self,
-        project: &ProjectName,
-        run: Option<(RunId, Paid)>,
-        amount: Su,
-        note: Note,
-    ) {
-        let now = note.at;
-        let postings = match amount < Su::ZERO {
-            true => self.give_back(
-                project,
-                run.map(|(_, paid)| paid).unwrap_or_default(),
-                -amount,
-                now,
-            ),
-            false => self.spend(project, &self.no_hold(project), amount, Account::Spent, now),
-        };
-        self.post(
-            EntryKind::Correction,
-            run.map(|(run, _)| run),
-            postings,
-            note,
-        );
-        self.tidy(project, now);
-    }
-
     /// Takes SU away even if they have been spent, as when a budget is lowered in Slurm.
     pub fn withdraw(&mut self, project: &ProjectName, amount: Su, note: Note) {
         let postings = self.spend(project, &Hold::default(), amount, Account::Site, note.at);
         self.post(EntryKind::Revocation, None, postings, note);
-    }
-
-    /// Gives back part of a charge.
-    pub fn refund(
-        &mut self,
-        project: &ProjectName,
-        run: RunId,
-        paid: Paid,
-        amount: Su,
-        note: Note,
-    ) -> Result<(), MoneyError> {
-        positive(amount)?;
-        self.wallet(project)?;
-        if amount > paid.outstanding() {
-            return Err(MoneyError::ExceedsCharge(paid.outstanding()));
-        }
-        let (postings, now) = (self.give_back(project, paid, amount, note.at), note.at);
-        self.post(EntryKind::Refund, Some(run), postings, note);
-        self.tidy(project, now);
-        Ok(())
     }
 
     /// Lets time pass: grants that are over are written off, and those that begin pay off debts.
@@ -365,17 +218,6 @@ impl Ledger {
             .map(|(project, _)| project.clone())
             .collect();
         projects.iter().for_each(|project| self.tidy(project, now));
-    }
-
-    /// What a run has that was over before the ledger heard of it.
-    pub fn no_hold(&self, project: &ProjectName) -> Hold {
-        Hold {
-            unlimited: self
-                .wallets
-                .get(project)
-                .is_some_and(|wallet| wallet.unlimited),
-            ..Hold::default()
-        }
     }
 
     /// When a grant next starts or ends.
@@ -433,40 +275,6 @@ impl Ledger {
             .into_iter()
             .map(|(account, part)| posting(project, account, -part));
         from.chain([posting(project, to, amount)]).collect()
-    }
-
-    /// The postings that undo `amount` of what was `paid`, the last SU spent first. They return
-    /// to the grant they came from, or to a new one if that has expired or is not known.
-    fn give_back(
-        &mut self,
-        project: &ProjectName,
-        paid: Paid,
-        amount: Su,
-        now: Time,
-    ) -> Vec<Posting> {
-        let (owed, _) = draw(paid.outstanding(), paid.from.iter().copied());
-        let (mut parts, mut homeless) = draw(amount, owed.into_iter().rev());
-        let wallet = self.wallet_mut(project);
-        parts.retain(|&(account, part)| {
-            let takes_it = match account {
-                Account::Grant(id) => wallet
-                    .grant(id)
-                    .is_some_and(|grant| !grant.period.is_over(now)),
-                other => other == Account::Site,
-            };
-            homeless += if takes_it { Su::ZERO } else { part };
-            takes_it
-        });
-        let forgiven = homeless.min(-wallet.debt);
-        parts.extend([(Account::Debt, forgiven), (Account::Spent, -amount)]);
-        let mut postings: Vec<_> = parts
-            .into_iter()
-            .map(|(account, part)| posting(project, account, part))
-            .collect();
-        if homeless > forgiven {
-            postings.push(self.new_grant(project, homeless - forgiven, Period::ALWAYS));
-        }
-        postings
     }
 
     /// Writes off what is left of grants that are over, except what running jobs hold, and pays

@@ -6,11 +6,13 @@
 mod audit;
 mod books;
 mod entry;
+mod error;
 mod price;
 mod wallet;
 
 pub use audit::{Audit, Difference};
-pub use books::{Changes, Ledger, MoneyError, Note, Paid};
+pub use books::{Changes, Ledger, Note, Paid};
 pub use entry::{Account, Entry, EntryKind, GrantId, Posting, RunId};
+pub use error::MoneyError;
 pub use price::{Allocation, Fate, Tariff, billable};
 pub use wallet::{Balance, Grant, Hold, Period, Wallet};

@@ -1,19 +1,15 @@
 //! Turns what a submitter asks for into a demand, or says why it could never be met.
 
-use std::fmt::Display;
 use std::sync::Arc;
 
-use site::{
-    Bytes, NodeName, PartitionId, PartitionName, ProjectName, ReservationName, Seconds, Site,
-};
+use site::{PartitionId, PartitionName, ProjectName, Seconds, Site};
 
 use crate::cluster::Cluster;
+use crate::defaults::shape_of;
+use crate::misfit::largest;
 use crate::queue::{Choice, Traits};
 use crate::timeline::Search;
-use crate::{
-    Ask, Ceiling, Change, Demand, GpuAsk, Gpus, Job, Layout, Owner, Priority, Resources, Scheduler,
-    Shape, Totals, change, limits,
-};
+use crate::{Ask, Change, Demand, Job, Misfit, Owner, Priority, Scheduler, Totals, change, limits};
 
 /// A demand that the site can meet.
 #[derive(Clone, Debug)]
@@ -23,120 +19,6 @@ pub struct Admitted {
     pub allocations: Vec<(PartitionId, Totals)>,
     /// Why it cannot use the other partitions that it named.
     pub dropped: Vec<Misfit>,
-}
-
-/// The most that a partition has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Largest {
-    pub nodes: usize,
-    pub per_node: Resources,
-}
-
-/// Why a request could never run. Each names its cause, and [`Misfit::remedy`] the way out.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Misfit {
-    #[error("there is no partition named {name:?}")]
-    UnknownPartition { name: String, known: Vec<String> },
-    #[error("partition {partition} is not open to project {project}")]
-    Restricted {
-        partition: PartitionName,
-        project: ProjectName,
-    },
-    #[error("partition {partition} allows {longest} at most")]
-    TimeLimit {
-        partition: PartitionName,
-        longest: Seconds,
-    },
-    #[error("no node has the feature {name:?}")]
-    UnknownFeature { name: String, known: Vec<String> },
-    #[error("no node has a GPU of the model {name:?}")]
-    UnknownGpu { name: String, known: Vec<String> },
-    #[error("no node named {0} runs jobs here")]
-    UnknownNode(NodeName),
-    #[error("there is no licence named {name:?}")]
-    UnknownLicence { name: String, known: Vec<String> },
-    #[error("there are only {count} of the licence {name}")]
-    TooManyLicences { name: String, count: u32 },
-    #[error("there is no reservation named {0} that this user or project may use")]
-    Reservation(ReservationName),
-    #[error("{0}")]
-    Contradiction(String),
-    #[error("partition {partition} could never hold this job: it has {largest}")]
-    TooLarge {
-        partition: PartitionName,
-        largest: Largest,
-        fits: Vec<Change>,
-    },
-    #[error("this job could never start: {0}")]
-    Limit(Ceiling),
-}
-
-impl Misfit {
-    pub fn remedy(&self) -> String {
-        match self {
-            Misfit::UnknownPartition { name, known }
-            | Misfit::UnknownFeature { name, known }
-            | Misfit::UnknownGpu { name, known }
-            | Misfit::UnknownLicence { name, known } => {
-                match site::suggest::nearest(name, known.iter().map(String::as_str)) {
-                    Some(nearest) => format!("did you mean {nearest}?"),
-                    None if known.is_empty() => "this site has none, so leave it out".to_owned(),
-                    None => format!("choose from {}", known.join(", ")),
-                }
-            }
-            Misfit::Restricted { .. } => {
-                "choose another --partition or --account; sinfo lists the partitions".to_owned()
-            }
-            Misfit::TimeLimit { longest, .. } => {
-                format!("ask for {} or less", Change::Time(*longest))
-            }
-            Misfit::UnknownNode(_) => "sinfo -N lists the nodes".to_owned(),
-            Misfit::TooManyLicences { name, count } => {
-                format!("ask for --licenses={name}:{count} or fewer")
-            }
-            Misfit::Reservation(_) => {
-                "scontrol show reservation lists them, and who may use each".to_owned()
-            }
-            Misfit::Contradiction(_) => "change or leave out one of these options".to_owned(),
-            Misfit::TooLarge { fits, .. } if fits.is_empty() => {
-                "ask for no more than that, and check --constraint, --nodelist and --exclude"
-                    .to_owned()
-            }
-            Misfit::TooLarge { fits, .. } => {
-                format!("the largest request that fits has {}", either(fits))
-            }
-            Misfit::Limit(_) => {
-                "ask for less, or ask an administrator to raise the limit".to_owned()
-            }
-        }
-    }
-}
-
-fn either(options: &[impl Display]) -> String {
-    options
-        .iter()
-        .map(ToString::to_string)
-        .collect::<Vec<_>>()
-        .join(", or ")
-}
-
-impl Display for Largest {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Resources {
-            cores,
-            gpus,
-            memory,
-        } = self.per_node;
-        match self.nodes {
-            1 => write!(f, "1 node, with ")?,
-            nodes => write!(f, "{nodes} nodes, each with at most ")?,
-        }
-        write!(
-            f,
-            "{cores} cores, {} of memory and {gpus} GPUs",
-            Bytes(memory)
-        )
-    }
 }
 
 /// Admits a request against the site file alone, as for a quote.
@@ -390,15 +272,6 @@ fn with_alternatives(
     misfit
 }
 
-fn largest(site: &Site, partition: PartitionId) -> Largest {
-    let nodes = &site.partition(partition).nodes;
-    let per_node = nodes.iter().map(|&node| Resources::of(site.type_of(node)));
-    Largest {
-        nodes: nodes.len(),
-        per_node: per_node.fold(Resources::default(), Resources::max),
-    }
-}
-
 fn check_names(cluster: &Cluster, ask: &Ask) -> Result<(), Misfit> {
     let types = &cluster.site.node_types;
     let known = |names: &mut dyn Iterator<Item = &String>| {
@@ -474,103 +347,5 @@ fn check_licences(site: &Site, wanted: &[(String, u32)]) -> Result<(), Misfit> {
             }),
             Some(_) => Ok(()),
         }
-    })
-}
-
-/// Applies Slurm's defaults to the counts that were left out.
-fn shape_of(site: &Site, ask: &Ask, partition: PartitionId) -> Result<Shape, Misfit> {
-    let contradiction = |text: String| Err(Misfit::Contradiction(text));
-    let given = |count: Option<u32>| count.filter(|&count| count > 0);
-    let (tasks, per_node) = (given(ask.tasks), given(ask.tasks_per_node));
-    let mut cores_per_task = given(ask.cores_per_task).unwrap_or(1);
-
-    let listed = given(Some(ask.only.len() as u32));
-    let max_nodes = given(ask.max_nodes);
-    let mut nodes = given(ask.nodes).or(listed);
-    if let (Some(nodes), Some(listed)) = (nodes, listed)
-        && nodes > listed
-    {
-        return contradiction(format!(
-            "--nodes={nodes} is more than the {listed} that --nodelist names"
-        ));
-    }
-    if let (Some(tasks), Some(per_node)) = (tasks, per_node) {
-        let needed = tasks.div_ceil(per_node);
-        if let Some(most) = max_nodes.max(nodes).filter(|&most| most < needed) {
-            return contradiction(format!(
-                "--ntasks={tasks} does not go into --nodes={most} with --ntasks-per-node={per_node}"
-            ));
-        }
-        nodes = nodes.max(Some(needed));
-    }
-    let total_gpus = if let Some(GpuAsk::Total(gpus)) = ask.gpus {
-        given(Some(gpus))
-    } else {
-        None
-    };
-    if max_nodes > nodes || (total_gpus.is_some() && nodes.is_none()) {
-        // The fewest nodes that hold the tasks and share the GPUs equally.
-        let most = largest(site, partition).per_node;
-        let by_cores = tasks
-            .unwrap_or(1)
-            .div_ceil((most.cores / cores_per_task).max(1));
-        let by_gpus = total_gpus.map_or(1, |gpus| gpus.div_ceil(most.gpus.max(1)));
-        let fewest = by_cores
-            .max(by_gpus)
-            .max(nodes.unwrap_or(1))
-            .min(max_nodes.max(nodes).unwrap_or(u32::MAX));
-        let mut counts = fewest..=site.nodes.len() as u32;
-        nodes = counts
-            .find(|&count| total_gpus.is_none_or(|gpus| gpus.is_multiple_of(count)))
-            .or(Some(fewest));
-    }
-
-    let layout = match (nodes.or(per_node.map(|_| 1)), tasks) {
-        (None, tasks) => Layout::Packed {
-            tasks: tasks.unwrap_or(1),
-        },
-        (Some(nodes), None) => Layout::Spread {
-            nodes,
-            tasks: nodes.saturating_mul(per_node.unwrap_or(1)),
-        },
-        (Some(nodes), Some(tasks)) if tasks < nodes && total_gpus.is_some() => Layout::Spread {
-            nodes,
-            tasks: nodes,
-        },
-        (Some(nodes), Some(tasks)) => Layout::Spread {
-            nodes: nodes.min(tasks),
-            tasks,
-        },
-    };
-    let gpus = match ask.gpus {
-        None => Gpus::PerNode(0),
-        Some(GpuAsk::PerNode(gpus)) => Gpus::PerNode(gpus),
-        Some(GpuAsk::PerTask(gpus)) => Gpus::PerTask(gpus),
-        Some(GpuAsk::Total(gpus)) if gpus.is_multiple_of(layout.slots()) => {
-            Gpus::PerNode(gpus / layout.slots())
-        }
-        Some(GpuAsk::Total(gpus)) => {
-            return contradiction(format!(
-                "--gpus={gpus} cannot be shared equally by the {} nodes that the job needs",
-                layout.slots()
-            ));
-        }
-    };
-    if let Some(cores) = given(ask.cores_per_gpu) {
-        cores_per_task = cores_per_task.max(match gpus {
-            Gpus::PerNode(gpus) => cores.saturating_mul(gpus).div_ceil(layout.tasks_per_slot()),
-            Gpus::PerTask(gpus) => cores.saturating_mul(gpus),
-        });
-    }
-    Ok(Shape {
-        layout,
-        cores_per_task,
-        memory: ask.memory,
-        gpus,
-        gpu_model: ask.gpu_model.clone(),
-        exclusive: ask.exclusive,
-        constraint: ask.constraint.clone(),
-        only: ask.only.clone(),
-        excluded: ask.excluded.clone(),
     })
 }
