@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Bytes, PatternFacts};
+use crate::{PatternFacts, Raw};
 
 /// One attempt at one job.
 #[derive(
@@ -32,12 +32,12 @@ pub struct Launch {
     pub project: String,
     pub user: User,
     pub umask: u32,
-    pub submit_dir: Bytes,
+    pub submit_dir: Raw,
     pub submit_host: String,
     /// Absolute. Relative file patterns start here.
-    pub work_dir: Bytes,
+    pub work_dir: Raw,
     /// The submitter's `NAME=value` entries, with `--export` already applied.
-    pub environment: Vec<Bytes>,
+    pub environment: Vec<Raw>,
     pub work: Work,
     /// At least one. A batch script runs on the first.
     pub nodes: Vec<Node>,
@@ -86,14 +86,14 @@ pub enum Work {
 /// A script and its files. The file names are patterns: see [`crate::output_path`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Batch {
-    pub script: Bytes,
-    pub args: Vec<Bytes>,
+    pub script: Raw,
+    pub args: Vec<Raw>,
     /// `None` is `/dev/null`.
-    pub stdin: Option<Bytes>,
+    pub stdin: Option<Raw>,
     /// `None` is `slurm-%j.out`, or `slurm-%A_%a.out` in an array.
-    pub stdout: Option<Bytes>,
+    pub stdout: Option<Raw>,
     /// `None` is the same file as `stdout`.
-    pub stderr: Option<Bytes>,
+    pub stderr: Option<Raw>,
     /// Keep what the output files already hold.
     pub append: bool,
 }

@@ -4,7 +4,6 @@
 //! that outlives the daemon, enforces the run's limits and keeps its outcome until the daemon has
 //! committed it. `srun` and `salloc` talk to that supervisor directly.
 
-mod bytes;
 mod cgroup;
 mod channel;
 mod enforcement;
@@ -21,7 +20,6 @@ mod supervisor;
 mod sys;
 mod wire;
 
-pub use bytes::Bytes;
 pub use enforcement::{Enforcement, Mode, enforcement};
 pub use launch::{ArrayTask, Batch, Launch, Node, Request, RunId, User, Warning, Work};
 pub use outcome::{
@@ -30,4 +28,5 @@ pub use outcome::{
 };
 pub use pattern::{PatternFacts, output_path};
 pub use pool::{Config, Engine};
+pub use site::Raw;
 pub use supervisor::supervise;

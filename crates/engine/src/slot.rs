@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use nix::unistd::geteuid;
 use serde::{Deserialize, Serialize};
 
-use crate::{Bytes, Outcome, RunId, User, channel, socket};
+use crate::{Outcome, Raw, RunId, User, channel, socket};
 
 /// Set aside when the slot is made, so that an outcome can be kept on a full disk.
 const JOURNAL_BYTES: usize = 4096;
@@ -24,7 +24,7 @@ pub const FOLDER_MODE: u32 = 0o711;
 pub struct Entry {
     pub run: RunId,
     pub started_at: i64,
-    pub cgroup: Option<Bytes>,
+    pub cgroup: Option<Raw>,
     pub outcome: Option<Outcome>,
 }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Bytes, Launch, Outcome, RunId, SignalTarget, StepRecord, StopCause};
+use crate::{Launch, Outcome, Raw, RunId, SignalTarget, StepRecord, StopCause};
 
 /// From the daemon. All but the first two concern the supervisor's current run.
 #[derive(Serialize, Deserialize)]
@@ -27,12 +27,12 @@ pub enum Order {
 /// What is the same for every run of one daemon.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Setup {
-    pub home: Bytes,
-    pub bin_dir: Bytes,
+    pub home: Raw,
+    pub bin_dir: Raw,
     /// The CPU numbers of each physical core.
     pub core_threads: Vec<Vec<usize>>,
     /// The delegated cgroup under which each run gets its own.
-    pub cgroup: Option<Bytes>,
+    pub cgroup: Option<Raw>,
     /// The soft and hard limits on open files that the daemon was started with.
     pub open_files: (u64, u64),
 }

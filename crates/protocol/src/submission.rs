@@ -98,6 +98,7 @@ pub struct Quote {
     pub partition: PartitionName,
     pub rate: site::Rate,
     pub allocation: ledger::Allocation,
+    #[serde(rename = "time_limit_s")]
     pub time_limit: Seconds,
     /// The tasks of an array, or 1.
     pub jobs: u32,

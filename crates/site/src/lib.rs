@@ -15,6 +15,7 @@ mod load;
 mod model;
 mod names;
 mod rate;
+mod raw;
 mod schema;
 mod seconds;
 mod slurm;
@@ -31,6 +32,7 @@ pub use load::{LoadError, Loaded};
 pub use model::*;
 pub use names::{ClusterName, NodeName, PartitionName, ProjectName, ReservationName, UserName};
 pub use rate::{Combine, Period, Rate, Term, Unit};
+pub use raw::Raw;
 pub use schema::schema;
 pub use seconds::Seconds;
 pub use slurm::{

@@ -137,9 +137,9 @@ impl Centre {
                 gid: spec.submitter.gid,
             },
             umask: details.umask,
-            submit_dir: bytes(&details.submit_dir),
+            submit_dir: details.submit_dir.clone(),
             submit_host: details.submit_host.clone(),
-            work_dir: bytes(&details.work_dir),
+            work_dir: details.work_dir.clone(),
             environment: environment
                 .0
                 .split(|&byte| byte == 0)
@@ -165,19 +165,15 @@ impl Centre {
     }
 }
 
-fn bytes(raw: &Raw) -> engine::Bytes {
-    raw.0.clone().into()
-}
-
 fn work(details: &Details, script: Raw, attempt: u32) -> engine::Work {
     match details.work {
         Work::Allocation => engine::Work::Allocation,
         Work::Batch => engine::Work::Batch(engine::Batch {
-            script: script.0.into(),
-            args: details.arguments.iter().map(bytes).collect(),
-            stdin: details.stdin.as_ref().map(bytes),
-            stdout: details.stdout.as_ref().map(bytes),
-            stderr: details.stderr.as_ref().map(bytes),
+            script,
+            args: details.arguments.clone(),
+            stdin: details.stdin.clone(),
+            stdout: details.stdout.clone(),
+            stderr: details.stderr.clone(),
             append: details.append.unwrap_or(attempt > 0),
         }),
     }

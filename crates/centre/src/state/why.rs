@@ -3,16 +3,18 @@
 mod ended;
 
 use protocol::{Explanation, JobView, Neighbour, Reply, State};
-use sched::{Hold, Job, JobId, JobRef, Outlook, Progress, Reason, Survey};
+use sched::{Ask, Change, Hold, Job, JobId, JobRef, Outlook, Progress, Reason, Survey};
 use site::{Su, Time, hostlist};
 
 use super::access::Viewer;
 use super::history::{no_such_job, records_of, worst_ended};
-use super::purse::longest_time;
+use super::purse::{first_quote, longest_time};
 use super::{Answer, Centre, Done};
 
 /// How many neighbours are listed.
 const LISTED: usize = 5;
+/// How many other partitions are suggested: the cheapest.
+const OTHER_PARTITIONS: usize = 2;
 
 fn begin(job: JobRef, view: &JobView, summary: String) -> Explanation {
     Explanation {
@@ -314,11 +316,49 @@ impl Centre {
             });
         }
         why.planned = outlook.planned.filter(|_| outlook.protected);
-        why.sooner = outlook.sooner;
+        let (partitions, smaller): (Vec<_>, Vec<_>) = outlook
+            .sooner
+            .into_iter()
+            .partition(|change| matches!(change, Change::Partition(_)));
         why.advice.extend(
-            why.sooner
+            smaller
                 .iter()
                 .map(|change| format!("It would start now with {change}.")),
         );
+        why.sooner = smaller;
+        let mut priced: Vec<_> = partitions
+            .into_iter()
+            .filter_map(|change| Some((self.price_with(view, &change)?, change)))
+            .collect();
+        priced.sort_by_key(|&(price, _)| price);
+        for ((su, preemptible), change) in priced.into_iter().take(OTHER_PARTITIONS) {
+            let risk = if preemptible {
+                ", where it may be preempted"
+            } else {
+                ""
+            };
+            why.advice.push(format!(
+                "It would start now with {change}{risk}, for at most {su} SU."
+            ));
+            why.sooner.push(change);
+        }
+    }
+
+    /// A job's worst case in another partition, and whether jobs are preempted there.
+    fn price_with(&self, view: &JobView, change: &Change) -> Option<(Su, bool)> {
+        let Change::Partition(name) = change else {
+            return None;
+        };
+        let ask = Ask {
+            partitions: vec![name.to_string()],
+            time_limit: Some(view.job.demand.time_limit),
+            ..view.spec.details.ask.clone()
+        };
+        let admitted = self.sched.admit(&ask, &view.job.owner).ok()?;
+        let partition = self.site().partition(admitted.allocations.first()?.0);
+        Some((
+            first_quote(self.site(), &admitted, 1).su,
+            !partition.preempted_by.is_empty(),
+        ))
     }
 }

@@ -58,6 +58,28 @@ fn a_wallet_refuses_what_it_could_never_hold_and_queues_the_rest() {
 }
 
 #[test]
+fn why_suggests_the_cheapest_other_partitions_with_their_prices() {
+    let mut rig = Rig::tara(1_000_000);
+    rig.submit("ann", job("devel", 80, 60));
+    let waiting = rig.submit("ann", job("devel", 4, 60));
+    let expected = [
+        "It would start now with --partition=memory-preempt, where it may be preempted, for at most 120 SU.",
+        "It would start now with --partition=compute, for at most 240 SU.",
+    ];
+    assert_eq!(
+        rig.call(
+            "ann",
+            Why {
+                job: waiting.into()
+            }
+        )
+        .unwrap()
+        .advice,
+        expected
+    );
+}
+
+#[test]
 fn time_past_the_limit_and_node_failures_are_free() {
     let mut rig = Rig::tara(1000);
     let [late, lost] = [(); 2].map(|()| rig.submit("ann", job("compute", 1, 10)));

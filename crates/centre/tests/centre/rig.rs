@@ -79,9 +79,13 @@ fn open(store: Store, site: &str, now: Time) -> (Centre, Option<Refusal>) {
 
 impl Rig {
     pub fn new(site: &str) -> Rig {
+        Rig::over(Store::in_memory().unwrap(), site)
+    }
+
+    pub fn over(store: Store, site: &str) -> Rig {
         let now = Time(1_560_000_000);
         Rig {
-            centre: open(Store::in_memory().unwrap(), site, now).0,
+            centre: open(store, site, now).0,
             now,
             orders: Vec::new(),
             site: site.to_owned(),

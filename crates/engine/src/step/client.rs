@@ -15,7 +15,7 @@ use super::streams::Streams;
 use super::wire::{Answer, Call, Placed};
 use super::{Request, pmi};
 use crate::channel::Channel;
-use crate::{Bytes, Ending, StepEnd, StoppedBy, socket, sys};
+use crate::{Ending, Raw, StepEnd, StoppedBy, socket, sys};
 
 const HANDLED: [Signal; 8] = [
     Signal::SIGHUP,
@@ -52,11 +52,11 @@ impl From<nix::Error> for Error {
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// `all` (the default), `none`, the one rank that gets this process's input, or a pattern.
-    pub input: Option<Bytes>,
+    pub input: Option<Raw>,
     /// `all` (the default), `none`, or a pattern.
-    pub output: Option<Bytes>,
+    pub output: Option<Raw>,
     /// Likewise. By default it follows `output`.
-    pub error: Option<Bytes>,
+    pub error: Option<Raw>,
     pub append: bool,
     /// Start each line with its task's rank.
     pub label: bool,

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::client::{Allocation, Error, Options, run};
 pub use self::terminal::in_foreground;
-use crate::Bytes;
+use crate::Raw;
 
 /// The variable that tells a job where its supervisor listens.
 pub const SOCKET_VARIABLE: &str = "HPCSITE_STEP_SOCKET";
@@ -23,10 +23,10 @@ pub const SOCKET_VARIABLE: &str = "HPCSITE_STEP_SOCKET";
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Request {
     pub name: String,
-    pub command: Vec<Bytes>,
+    pub command: Vec<Raw>,
     /// `NAME=value` entries. The job's and the step's variables are added.
-    pub environment: Vec<Bytes>,
-    pub work_dir: Bytes,
+    pub environment: Vec<Raw>,
+    pub work_dir: Raw,
     pub umask: u32,
     pub shape: Shape,
     /// The step that the client itself runs in, whose cores it may share.

@@ -17,7 +17,7 @@ use super::relay::{self, Relay};
 use super::terminal::{Terminal, in_foreground};
 use super::wire::Placed;
 use super::{Error, Options, Request};
-use crate::{Bytes, PatternFacts, output_path};
+use crate::{PatternFacts, Raw, output_path};
 
 const NULL: &str = "/dev/null";
 
@@ -128,7 +128,7 @@ impl<'a> Streams<'a> {
     fn output(
         &mut self,
         rank: u32,
-        pattern: Option<&Bytes>,
+        pattern: Option<&Raw>,
         own: BorrowedFd<'_>,
     ) -> Result<OwnedFd, Error> {
         let tasks = self.placed.task_nodes.len();

@@ -23,7 +23,7 @@ use nix::unistd::{self, Gid, Pid, Uid};
 use super::environment::Environment;
 use super::job::Job;
 use crate::step::Request;
-use crate::{Batch, Bytes, Launch, User, Work, output_path, sys};
+use crate::{Batch, Launch, Raw, User, Work, output_path, sys};
 
 /// Why a process could not be started, in words for its user.
 #[derive(Debug, thiserror::Error)]
@@ -112,7 +112,7 @@ fn run_script(
 }
 
 /// Reads the `#!` line as the kernel would, so that the spool may be mounted `noexec`.
-fn script_command(job: &Job, batch: &Batch) -> Vec<Bytes> {
+fn script_command(job: &Job, batch: &Batch) -> Vec<Raw> {
     let first_line = batch.script.0.split(|&byte| byte == b'\n').next();
     let line = first_line.and_then(|line| line.strip_prefix(b"#!"));
     let line = line.map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
@@ -125,7 +125,7 @@ fn script_command(job: &Job, batch: &Batch) -> Vec<Bytes> {
         .collect()
 }
 
-fn expand(launch: &Launch, pattern: &Bytes) -> PathBuf {
+fn expand(launch: &Launch, pattern: &Raw) -> PathBuf {
     match &pattern.0[..] {
         b"none" => "/dev/null".into(),
         pattern => (launch.work_dir.as_path()).join(output_path(pattern, &launch.pattern_facts())),
@@ -274,7 +274,7 @@ struct Program {
 }
 
 impl Program {
-    fn new(command: &[Bytes], environment: &Environment) -> Self {
+    fn new(command: &[Raw], environment: &Environment) -> Self {
         Self {
             argv: command
                 .iter()

@@ -11,7 +11,7 @@ use super::job::Job;
 use super::placement::Placement;
 use crate::slot::Slot;
 use crate::step::{Request, SOCKET_VARIABLE};
-use crate::{Bytes, Node};
+use crate::{Node, Raw};
 
 /// `SLURM_*` variables that are a user's settings, not facts about an enclosing job.
 const SETTINGS: [&str; 4] = [
@@ -102,7 +102,7 @@ impl Environment {
         self.set("PMI_SIZE", size);
     }
 
-    fn for_job(job: &Job, inherited: &[Bytes]) -> Self {
+    fn for_job(job: &Job, inherited: &[Raw]) -> Self {
         let variables = inherited.iter().filter_map(|entry| {
             let (name, value) = entry
                 .0

@@ -23,6 +23,11 @@ pub fn main(global: &Global, args: Args) -> Outcome {
     let home = Home::find()?;
     let lock = Lock::take(&home).map_err(Failure::plain)?;
     let site_file = up::prepare(global, &home)?;
+    // A home that has no site file of its own remembers the one that it was first started with.
+    if !home.site_file().exists() {
+        let _ = std::fs::remove_file(home.site_file());
+        let _ = std::os::unix::fs::symlink(&site_file, home.site_file());
+    }
     let program = std::env::current_exe()?;
     link::for_jobs(&home.bin(), &program).map_err(|error| {
         Failure::plain(format!("cannot fill {}: {error}", home.bin().display()))

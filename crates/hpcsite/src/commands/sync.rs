@@ -40,6 +40,7 @@ pub fn main(
     }: Args,
 ) -> Outcome {
     let mut client = Client::connect()?;
+    let offline = dump.is_some();
     let synced = match dump {
         Some(path) => Synced {
             runs: import(&mut client, &path)?,
@@ -58,6 +59,7 @@ pub fn main(
             runs.new, runs.changed, runs.unchanged
         )?;
         match (changes.len(), dry_run) {
+            _ if offline => Ok(()),
             (0, _) => writeln!(out, "Nothing to change in Slurm."),
             (_, true) => writeln!(out, "This would be run:\n  {}", changes.join("\n  ")),
             (_, false) => writeln!(out, "This was run:\n  {}", changes.join("\n  ")),

@@ -32,6 +32,17 @@ fn two_daemons_cannot_share_a_home() {
 }
 
 #[test]
+fn a_home_remembers_a_site_file_that_is_kept_elsewhere() {
+    let centre = Centre::empty();
+    centre.write("mine.toml", SMALL_SITE);
+    centre.ok(&["up", "--site", "mine.toml"]);
+    centre.ok(&["down"]);
+    assert_eq!(centre.json(&["up"])["name"], "test");
+    centre.ok(&["init", "--force"]);
+    assert_eq!(centre.read("mine.toml"), SMALL_SITE);
+}
+
+#[test]
 fn a_home_may_have_a_path_of_any_length() {
     let centre = Centre::empty();
     let home = centre

@@ -115,6 +115,7 @@ pub fn explain(
         elapsed: run.elapsed,
         time_limit: run.time_limit,
         allocation: view.allocation,
+        peak_memory: run.usage.peak_memory,
         charge: run.charge.unwrap_or_default(),
     };
     facts.tell(&mut why, subject, zone);
@@ -174,6 +175,7 @@ pub fn explain_runs(job: JobRef, runs: &[RunRecord], zone: &TimeZone) -> Explana
             elapsed,
             time_limit,
             allocation,
+            peak_memory: Bytes::ZERO,
             charge: run.charge - run.refunded,
         }
         .tell(&mut why, job, zone);
@@ -189,6 +191,7 @@ struct Facts {
     elapsed: Seconds,
     time_limit: Seconds,
     allocation: Allocation,
+    peak_memory: Bytes,
     charge: Su,
 }
 
@@ -205,7 +208,8 @@ impl Facts {
             charge => format!("That run cost {charge} SU; `hpcsite job receipt {job}` shows how."),
         });
         let twice_the_memory = Bytes::from_mib(
-            (self.allocation.memory.mib() * 2).div_ceil(self.allocation.nodes.max(1).into()),
+            (self.allocation.memory.max(self.peak_memory).mib() * 2)
+                .div_ceil(self.allocation.nodes.max(1).into()),
         );
         why.advice.extend(match (self.state, self.exit.code) {
             (State::Timeout, _) => Some(format!("Give it longer, such as {}, or have it save its work on a --signal.", Change::Time(self.time_limit + self.time_limit))),

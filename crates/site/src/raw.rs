@@ -38,6 +38,24 @@ impl From<PathBuf> for Raw {
     }
 }
 
+impl From<Vec<u8>> for Raw {
+    fn from(bytes: Vec<u8>) -> Raw {
+        Raw(bytes)
+    }
+}
+
+impl From<&[u8]> for Raw {
+    fn from(bytes: &[u8]) -> Raw {
+        Raw(bytes.to_vec())
+    }
+}
+
+impl From<String> for Raw {
+    fn from(text: String) -> Raw {
+        Raw(text.into())
+    }
+}
+
 impl From<&str> for Raw {
     fn from(text: &str) -> Raw {
         Raw(text.into())
