@@ -1,10 +1,11 @@
 //! The arithmetic of a charge: rate × allocation × whole seconds, in integers, rounded once.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use site::{Bytes, Charging, Combine, Rate, Seconds, Su, Term, Unit};
 
 /// What a run was given, over all its nodes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Allocation {
     pub nodes: u32,
     pub cores: u32,

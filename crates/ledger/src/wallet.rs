@@ -1,18 +1,19 @@
 //! One project's grants and balances.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use site::{Su, Time};
 
 use crate::{Account, GrantId};
 
 /// When a grant may be spent: from `starts`, and until but not at `ends`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Period {
     pub starts: Option<Time>,
     pub ends: Option<Time>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Grant {
     pub id: GrantId,
     pub amount: Su,
@@ -47,7 +48,7 @@ pub struct Wallet {
 }
 
 /// A wallet at one moment, as people read it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Balance {
     pub unlimited: bool,
     /// What is remaining and what was used, together.

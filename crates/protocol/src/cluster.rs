@@ -1,6 +1,7 @@
 //! The centre and its machine.
 
 use sched::{Outage, Reservation, Resources};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use site::{
     ClusterName, EngineKind, Limits, NodeName, PartitionName, ProjectName, Rate, ReservationName,
@@ -12,7 +13,7 @@ use crate::Raw;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GetStatus;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Status {
     pub name: ClusterName,
     pub version: String,
@@ -52,7 +53,7 @@ pub struct Reload {
     pub site_file: Option<Raw>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Reloaded {
     pub site_file: Raw,
     pub changed: bool,
@@ -61,7 +62,7 @@ pub struct Reloaded {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GetCluster;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ClusterView {
     pub name: ClusterName,
     pub started: Time,
@@ -78,7 +79,7 @@ pub struct ClusterView {
     pub kill_wait: Seconds,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct NodeView {
     pub name: NodeName,
     pub sockets: u32,
@@ -93,7 +94,7 @@ pub struct NodeView {
     pub reservation: Option<ReservationName>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct PartitionView {
     pub name: PartitionName,
     /// Positions in [`ClusterView::nodes`].
@@ -109,7 +110,7 @@ pub struct PartitionView {
     pub priority: u32,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct LicenceView {
     pub name: String,
     pub total: u32,

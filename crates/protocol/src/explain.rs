@@ -2,6 +2,7 @@
 
 use ledger::{Allocation, Balance};
 use sched::{Change, JobRef, Planned, Priority, Reason};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use site::{PartitionName, ProjectName, Rate, Seconds, Su, Time, UserName};
 
@@ -13,7 +14,7 @@ pub struct Why {
 }
 
 /// The sentences are for people, and the other fields say the same to programs.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Explanation {
     pub job: String,
     pub state: State,
@@ -33,7 +34,7 @@ pub struct Explanation {
     pub sooner: Vec<Change>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Neighbour {
     pub job: String,
     pub user: UserName,
@@ -50,7 +51,7 @@ pub struct GetReceipt {
     pub job: JobRef,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Receipt {
     pub job: String,
     pub name: String,
@@ -68,7 +69,7 @@ pub struct Receipt {
     pub wallet: Option<Balance>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ReceiptRun {
     pub job: String,
     pub attempt: u32,

@@ -6,13 +6,16 @@ use ledger::{Allocation, Fate};
 use sched::{
     Dependencies, Job, JobId, JobRef, Planned, Priority, Reason, Share, Standing, TaskSet,
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use site::{Bytes, PartitionName, ProjectName, Rate, Seconds, Su, Time, UserName};
 
 use crate::{Details, Raw};
 
 /// Stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum State {
     Pending,
@@ -80,14 +83,14 @@ impl State {
 }
 
 /// Slurm's `code:signal`. Stored.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Exit {
     pub code: u8,
     pub signal: u8,
 }
 
 /// A user as the kernel vouched for them. Stored.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Person {
     pub name: UserName,
     pub uid: u32,
@@ -95,7 +98,7 @@ pub struct Person {
 }
 
 /// Why a job or a run was ended from outside, or could not begin. Stored.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
     Cancelled {
@@ -193,7 +196,7 @@ pub struct RunView {
 }
 
 /// What a run or a step really used. Stored.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Usage {
     pub cpu_user_ms: u64,
     pub cpu_system_ms: u64,
@@ -385,7 +388,7 @@ pub enum TimeChange {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GetShares;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ShareView {
     pub project: ProjectName,
     pub user: Option<UserName>,

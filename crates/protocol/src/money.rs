@@ -1,69 +1,10 @@
-//! Projects and their wallets.
+//! Wallets.
 
-use ledger::{Balance, Difference, EntryKind, Grant, Period};
+use ledger::{Balance, Difference, EntryKind, Period};
 use sched::JobRef;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use site::{ProjectName, Su, Time, UserName};
-
-/// Stored.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Member {
-    pub user: UserName,
-    /// Leads manage the project's members and jobs.
-    pub lead: bool,
-    /// Whether this project pays for the user's jobs that name none.
-    pub default: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ProjectView {
-    pub name: ProjectName,
-    pub description: String,
-    pub created: Time,
-    pub shares: u32,
-    pub members: Vec<Member>,
-    pub balance: Balance,
-    pub grants: Vec<Grant>,
-}
-
-/// The projects that the caller may read, by name.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct GetProjects {
-    /// Only this one; refused if the caller may not read it.
-    pub name: Option<String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct AddProject {
-    pub name: ProjectName,
-    pub description: String,
-    pub members: Vec<UserName>,
-    pub leads: Vec<UserName>,
-    pub shares: u32,
-    pub unlimited: bool,
-    pub grant: Option<(Su, Period)>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct EditProject {
-    pub name: String,
-    pub edit: ProjectEdit,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum ProjectEdit {
-    Set {
-        description: Option<String>,
-        shares: Option<u32>,
-        unlimited: Option<bool>,
-    },
-    /// Adds users, or changes whether they lead.
-    Add { users: Vec<UserName>, lead: bool },
-    /// Their pending jobs are cancelled. Their running jobs finish, and their past use stays.
-    Remove { users: Vec<UserName> },
-    /// Makes it the default project of a member, or of the caller.
-    Default { user: Option<UserName> },
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MoveMoney {
@@ -94,7 +35,7 @@ pub enum Movement {
     },
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Moved {
     pub su: Su,
     /// The wallets concerned, afterwards.
@@ -108,7 +49,7 @@ pub struct GetUsage {
     pub since: Option<Time>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct UsageRow {
     pub project: ProjectName,
     pub user: UserName,
@@ -125,7 +66,7 @@ pub struct GetStatement {
 }
 
 /// Balances here count every grant that has not been written off, even one yet to start.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Statement {
     pub project: ProjectName,
     pub unlimited: bool,
@@ -135,7 +76,7 @@ pub struct Statement {
     pub users: Vec<UsageRow>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct StatementLine {
     pub entry: u64,
     pub at: Time,
@@ -153,7 +94,7 @@ pub struct StatementLine {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunAudit;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct AuditReport {
     pub wallets: usize,
     pub entries: u64,

@@ -70,6 +70,10 @@ operations! {
     GetStatement -> Statement,
     RunAudit -> AuditReport,
 
+    GetReport -> Report,
+    GetSummary -> Summary,
+    GetBurn -> Vec<Burn>,
+
     SyncSlurm -> Synced,
     ImportRuns -> Imported,
 }

@@ -2,9 +2,10 @@
 
 use ledger::MoneyError;
 use sched::Misfit;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
 #[error("{cause}")]
 pub struct Refusal {
     pub kind: RefusalKind,
@@ -14,7 +15,7 @@ pub struct Refusal {
 }
 
 /// Fine enough for Slurm's commands to give the message that Slurm would.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum RefusalKind {
     /// The caller may not do this.

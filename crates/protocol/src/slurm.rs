@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use ledger::Allocation;
 use sched::JobId;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use site::{ClusterName, ProjectName, Seconds, Su, Time, UserName};
 
@@ -20,7 +21,7 @@ pub struct SyncSlurm {
     pub runs_only: bool,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Synced {
     pub runs: Imported,
     /// The `sacctmgr` commands that were run, or would be.
@@ -35,7 +36,7 @@ pub struct ImportRuns {
     pub runs: Vec<SlurmRun>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Imported {
     pub new: u64,
     pub changed: u64,
@@ -76,7 +77,7 @@ pub struct SlurmRun {
     pub billing: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Freshness {
     pub cluster: ClusterName,
     /// When its runs were last read, and how long ago that is.
@@ -87,7 +88,7 @@ pub struct Freshness {
 }
 
 /// One wallet beside one controller's counter. The four parts between them account for the gap.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Reconciliation {
     pub project: ProjectName,
     pub cluster: ClusterName,

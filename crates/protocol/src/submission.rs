@@ -1,6 +1,7 @@
 //! Submitting a job.
 
 use sched::{Ask, Dependencies, JobId, Planned, TaskSet};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use site::{PartitionName, ProjectName, Seconds, Su, Time};
 
@@ -93,7 +94,7 @@ pub struct Submitted {
 }
 
 /// The most that a request can cost.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Quote {
     pub partition: PartitionName,
     pub rate: site::Rate,

@@ -2,13 +2,14 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use site::{Bytes, PartitionName, Seconds};
 
 use crate::{Demand, Gpus, Layout, MemoryAsk};
 
 /// One option to give differently. It displays as `sbatch` takes it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Change {
     Time(Seconds),

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use site::{Bytes, NodeId, NodeName, PartitionId, ReservationName, Role, Site, Time, UserName};
 
 use crate::{Job, JobId, Reservation, Resources, Run, Share};
 
 /// Why a node takes no new jobs.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Outage {
     /// Down rather than drained: its jobs were ended, not left to finish.
     pub down: bool,

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::ops::ControlFlow;
 
 use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use site::{NodeName, PartitionId, PartitionName, Time};
 
@@ -16,7 +17,7 @@ use crate::{
 };
 
 /// Where and when a pending job starts if every job before it runs to its limit.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Planned {
     pub start: Time,
     pub partition: PartitionName,

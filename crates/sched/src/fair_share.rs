@@ -3,6 +3,7 @@
 use std::f64::consts::LN_2;
 
 use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use site::{ProjectName, Seconds, Time};
 
@@ -16,7 +17,7 @@ pub struct Usage {
 }
 
 /// Where a project, or one of its members, stands.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Standing {
     /// The project's shares, and their fraction of all shares.
     pub shares: u32,

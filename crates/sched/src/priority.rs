@@ -1,10 +1,11 @@
 //! Multifactor priority.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use site::{Favour, PartitionId, Seconds, Site};
 
 /// A job's priority, as the points that each factor gives it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Priority {
     pub fair_share: u32,
     pub age: u32,

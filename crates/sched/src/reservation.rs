@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use site::{NodeId, NodeName, PartitionId, ProjectName, ReservationName, Time, UserName};
 
 use crate::cluster::Booking;
 use crate::{JobRef, Owner, Scheduler};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Reservation {
     pub name: ReservationName,
     pub start: Time,

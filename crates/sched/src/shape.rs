@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::ops::{Add, AddAssign, Sub, SubAssign};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use site::{Bytes, NodeId, NodeName, NodeType, Site};
 
 use crate::{Constraint, MemoryAsk};
 
 /// An amount of one node.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Resources {
     pub cores: u32,
     pub gpus: u32,

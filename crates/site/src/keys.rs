@@ -68,6 +68,9 @@ pub const FILE: Shape = Table(&[
     optional("limits", Table(LIMITS), "Ceilings on what is used at one time"),
     optional("scheduling", Table(SCHEDULING), "How jobs are planned and stopped"),
     optional("charging", Table(CHARGING), "Which runs are paid for"),
+    optional("projects", Table(PROJECTS), "How long projects last, and when they are warned"),
+    optional("portal", Table(PORTAL), "Where the portal listens, and how people sign in"),
+    optional("templates", Named(&Table(TEMPLATE)), "Job scripts that the portal offers, each under its name"),
     optional("slurm", Table(SLURM), "How to reach a real Slurm, and how much of it to run"),
 ]);
 
@@ -79,6 +82,7 @@ const SITE: &[Key] = &[
     optional("stand_ins", Flag, "Whether this host plays every node; by default false"),
     optional("admins", Texts("ann"), "Administrators besides root and whoever started the centre"),
     optional("support", Texts("bob"), "Staff who may read every project and refund a job"),
+    optional("reviewers", Texts("cho"), "Who decides proposals and reads the reports, besides administrators"),
 ];
 
 #[rustfmt::skip]
@@ -168,6 +172,56 @@ const CHARGING: &[Key] = &[
     optional("node_failure", Flag, "Whether a run ended by a node failure pays; by default false"),
     optional("preempted", Flag, "Whether a preempted run pays for its time; by default true"),
     optional("starter_grant", Amount, "SU for the first project of a new centre; by default 1000000"),
+    optional("currency", Text("THB"), "The currency that statements are priced in; by default none"),
+    optional("price_per_su", Amount, "What one SU costs in that currency"),
+];
+
+#[rustfmt::skip]
+const PROJECTS: &[Key] = &[
+    optional("term", Text("1y"), "How long an approved project lasts; by default 1y"),
+    optional("low_percent", count(0, 100), "A wallet with less than this much left is low; by default 10"),
+    optional("notice", Text("30d"), "How long before its end a project is warned; by default 30d"),
+];
+
+#[rustfmt::skip]
+const PORTAL: &[Key] = &[
+    optional("enabled", Flag, "Whether the portal and the API are served; by default true"),
+    optional("listen", Text("127.0.0.1:8080"), "Its IP address and port; by default a free port on loopback"),
+    optional("url", Text("https://hpc.example.org/portal"), "Where browsers find it, if by a name or through a proxy"),
+    optional("certificate", Text("/etc/hpcsite/portal.crt"), "Its TLS certificate and chain, in PEM"),
+    optional("key", Text("/etc/hpcsite/portal.key"), "That certificate's key, in PEM"),
+    optional("session", Text("12h"), "How long a sign-in lasts; by default 12h"),
+    optional("oidc", Table(OIDC), "Sign-in through an OpenID Connect provider"),
+    optional("ldap", Table(LDAP), "Sign-in with a directory's password"),
+];
+
+#[rustfmt::skip]
+const OIDC: &[Key] = &[
+    required("issuer", Text("https://id.example.org"), "The provider, exactly as its tokens name it"),
+    required("client_id", Text("hpcsite"), "The portal's name at the provider"),
+    optional("secret_file", Text("/etc/hpcsite/oidc.secret"), "A file of mode 0600 that holds the client's secret"),
+    optional("claim", Text("email"), "The claim that holds the login name; by default preferred_username"),
+    optional("suffix", Text("@example.org"), "What that claim must end in; it is taken off"),
+    optional("label", Text("University sign-in"), "What the button calls the provider"),
+    optional("ca_file", Text("/etc/hpcsite/ca.crt"), "The authorities to trust, in PEM; by default the host's"),
+];
+
+#[rustfmt::skip]
+const LDAP: &[Key] = &[
+    required("url", Text("ldaps://ldap.example.org"), "The directory"),
+    required("base", Text("ou=people,dc=example,dc=org"), "Where its people are"),
+    optional("attribute", Text("sAMAccountName"), "The attribute that holds the login name; by default uid"),
+    optional("filter", Text("(objectClass=posixAccount)"), "What an entry must also match"),
+    optional("bind_dn", Text("cn=hpcsite,dc=example,dc=org"), "Whom to search as; by default nobody"),
+    optional("password_file", Text("/etc/hpcsite/ldap.password"), "A file of mode 0600 that holds that password"),
+    optional("start_tls", Flag, "Whether to encrypt an ldap:// connection; by default false"),
+    optional("ca_file", Text("/etc/hpcsite/ca.crt"), "The authorities to trust, in PEM; by default the host's"),
+];
+
+#[rustfmt::skip]
+const TEMPLATE: &[Key] = &[
+    required("script", Text("#!/bin/bash"), "The whole script, with its #SBATCH lines"),
+    optional("about", Text("GROMACS on one GPU"), "What it is for"),
 ];
 
 const PORT: Shape = count(1, 65_535);

@@ -1,11 +1,12 @@
 //! A site file once it has been checked: defaults are filled in and every name is resolved.
 
 use jiff::tz::TimeZone;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Bytes, ClusterName, NodeName, PartitionName, ProjectName, Rate, Seconds, SlurmSettings, Su,
-    UserName,
+    Bytes, ClusterName, NodeName, PartitionName, Portal, ProjectName, Rate, Seconds, SlurmSettings,
+    Su, Template, UserName,
 };
 
 /// A centre's hardware and policy.
@@ -20,6 +21,8 @@ pub struct Site {
     pub admins: Vec<UserName>,
     /// Staff who may read every project's jobs and money, and refund a job.
     pub support: Vec<UserName>,
+    /// Who decides proposals, besides administrators. They also read the reports.
+    pub reviewers: Vec<UserName>,
     pub node_types: Vec<NodeType>,
     /// Every node, in the order of the file, which is the order in which jobs fill them.
     pub nodes: Vec<Node>,
@@ -29,6 +32,9 @@ pub struct Site {
     pub limits: Limits,
     pub scheduling: Scheduling,
     pub charging: Charging,
+    pub projects: ProjectPolicy,
+    pub portal: Portal,
+    pub templates: Vec<Template>,
     pub slurm: SlurmSettings,
 }
 
@@ -40,7 +46,7 @@ pub struct NodeId(pub u32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PartitionId(pub u32);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum EngineKind {
     Embedded,
@@ -132,7 +138,7 @@ pub struct Priority {
     pub favour: Favour,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Weights {
     pub fair_share: u32,
     pub age: u32,
@@ -146,14 +152,14 @@ pub enum Favour {
     Small,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Limits {
     pub project: Limit,
     pub user: Limit,
 }
 
 /// Ceilings on what one project or one user has at a time. `None` is no ceiling.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Limit {
     pub cores: Option<u32>,
     pub gpus: Option<u32>,
@@ -180,6 +186,26 @@ pub struct Charging {
     pub preempted: bool,
     /// What `hpcsite run` grants to the first project of a new centre.
     pub starter_grant: Su,
+    /// For statements that show money as well as SU.
+    pub currency: Option<Currency>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Currency {
+    /// Such as `THB`.
+    pub code: String,
+    /// What one SU costs, in millionths of the currency.
+    pub millionths_per_su: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ProjectPolicy {
+    /// How long an approved project lasts, unless its reviewer says otherwise.
+    pub term: Seconds,
+    /// A wallet is low with less than this percentage of its allocation left.
+    pub low_percent: u32,
+    /// How long before its end a project is warned.
+    pub notice: Seconds,
 }
 
 impl Site {

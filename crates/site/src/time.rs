@@ -5,13 +5,25 @@ use std::ops;
 use jiff::Timestamp;
 use jiff::civil::{self, Date, DateTime};
 use jiff::tz::{AmbiguousOffset, TimeZone};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{ParseError, Seconds};
 
 /// Seconds since the Unix epoch.
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
 )]
 #[serde(transparent)]
 pub struct Time(pub i64);
@@ -72,6 +84,27 @@ impl Time {
             .compatible()
             .map_err(|_| ParseError::about(text, "is out of range", REMEDY))?;
         Ok(Self(moment.as_second()))
+    }
+
+    /// Reads the end of a period. A day given without a time counts in full.
+    pub fn parse_end(text: &str, zone: &TimeZone) -> Result<Self, ParseError> {
+        let time = Self::parse(text, zone)?;
+        let next_day = time
+            .civil(zone)
+            .filter(|_| !text.contains(':'))
+            .and_then(|civil| civil.date().tomorrow().ok()?.to_zoned(zone.clone()).ok());
+        Ok(next_day.map_or(time, |next| Self(next.timestamp().as_second())))
+    }
+
+    /// As `2019-07-01`.
+    pub fn day(self, zone: &TimeZone) -> String {
+        self.civil(zone)
+            .map_or("never".into(), |at| at.date().to_string())
+    }
+
+    /// The last day of a period that ends at this moment.
+    pub fn last_day(self, zone: &TimeZone) -> String {
+        (self - Seconds(1)).day(zone)
     }
 }
 

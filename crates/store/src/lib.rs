@@ -10,6 +10,7 @@ mod machine;
 mod money;
 mod open;
 mod projects;
+pub mod reports;
 mod runs;
 
 use std::path::PathBuf;

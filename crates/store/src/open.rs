@@ -10,7 +10,11 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use crate::{Error, Result, Store};
 
 /// Migration `n` takes a store from format `n` to `n + 1`. A released one is never edited.
-const MIGRATIONS: [&str; 1] = [include_str!("../migrations/01-centre.sql")];
+const MIGRATIONS: [&str; 1] = [concat!(
+    include_str!("../migrations/1/centre.sql"),
+    include_str!("../migrations/1/people.sql"),
+    include_str!("../migrations/1/reports.sql"),
+)];
 
 /// The format that this build writes.
 pub const FORMAT: usize = MIGRATIONS.len();

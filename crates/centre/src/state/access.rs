@@ -105,7 +105,10 @@ impl Centre {
             {
                 Role::Member
             }
-            Request::GetStatement(_) => Role::Support,
+            Request::GetStatement(_)
+            | Request::GetReport(_)
+            | Request::GetSummary(_)
+            | Request::GetBurn(_) => Role::Support,
             Request::GetStatus(_)
             | Request::GetCluster(_)
             | Request::Submission(_)

@@ -15,6 +15,7 @@ mod on_slurm;
 mod projects;
 mod purse;
 mod receipt;
+mod reports;
 mod runs;
 mod statement;
 mod submit;
@@ -148,7 +149,8 @@ pub fn is_read(request: &Request) -> bool {
         | AddProject(_) | EditProject(_) | MoveMoney(_) | ImportRuns(_) => false,
         GetStatus(_) | GetCluster(_) | Await(_) | GetQueue(_) | GetHistory(_) | GetScript(_)
         | GetShares(_) | Why(_) | GetReceipt(_) | GetProjects(_) | GetUsage(_)
-        | GetStatement(_) | RunAudit(_) | SyncSlurm(_) => true,
+        | GetStatement(_) | RunAudit(_) | SyncSlurm(_) | GetReport(_) | GetSummary(_)
+        | GetBurn(_) => true,
     }
 }
 
@@ -218,6 +220,9 @@ impl Centre {
             Request::GetReceipt(get) => self.receipt(viewer, get.job, now)?,
             Request::GetUsage(get) => statement::usage(viewer, get.since),
             Request::GetStatement(get) => self.statement(get)?,
+            Request::GetReport(get) => self.report(get, now)?,
+            Request::GetSummary(get) => self.summary(get, now)?,
+            Request::GetBurn(get) => self.burn(get, now)?,
             Request::RunAudit(_) => statement::audit(self.reconciler(now)),
             _ => return misrouted(),
         })

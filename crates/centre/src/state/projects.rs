@@ -2,8 +2,8 @@
 
 use ledger::{Note, Period};
 use protocol::{
-    AddProject, EditProject, GetProjects, Member, Person, ProjectEdit, ProjectView, Refusal,
-    RefusalKind, ShareView,
+    AddProject, EditProject, GetProjects, Member, Person, Profile, ProjectEdit, ProjectView,
+    Refusal, RefusalKind, Settings, ShareView,
 };
 use sched::Owner;
 use site::{ProjectName, Su, Time, UserName};
@@ -85,6 +85,7 @@ impl Centre {
             shares: 1,
             unlimited: false,
             grant: (grant > Su::ZERO).then_some((grant, Period::ALWAYS)),
+            profile: Profile::default(),
         };
         self.add_project(caller, starter, now).map(|_| grant)
     }
@@ -103,6 +104,7 @@ impl Centre {
             shares,
             unlimited,
             grant,
+            profile,
         } = new;
         if let Some(existing) = self.project_named(name.as_str()) {
             let remedy = format!(
@@ -124,6 +126,11 @@ impl Centre {
             description,
             created: now,
             shares,
+            profile: Profile {
+                publications: Vec::new(),
+                closed: None,
+                ..profile
+            },
             members: Vec::new(),
         };
         self.enrol(&mut project, members, false);
@@ -163,11 +170,12 @@ impl Centre {
             ),
         };
         match edit.edit {
-            ProjectEdit::Set {
+            ProjectEdit::Set(Settings {
                 description,
                 shares,
                 unlimited,
-            } => {
+                ..
+            }) => {
                 project.description = description.unwrap_or(project.description);
                 project.shares = shares.unwrap_or(project.shares);
                 check_text("description", project.description.len())?;
@@ -194,6 +202,11 @@ impl Centre {
                     self.apply_effects(now)?;
                 }
             }
+            ProjectEdit::Cap { .. }
+            | ProjectEdit::Publish { .. }
+            | ProjectEdit::Unpublish { .. }
+            | ProjectEdit::Close { .. }
+            | ProjectEdit::Reopen => return super::misrouted(),
             ProjectEdit::Default { user } => {
                 let user = user.unwrap_or_else(|| caller.name.clone());
                 must_be_member(&project, &user)?;
@@ -253,6 +266,7 @@ impl Centre {
                             user,
                             lead,
                             default,
+                            cap_su: None,
                         },
                     );
                 }
@@ -274,6 +288,7 @@ impl Centre {
             created,
             shares,
             members,
+            profile,
         } = self.projects[name].clone();
         Ok(ProjectView {
             name: name.clone(),
@@ -283,6 +298,9 @@ impl Centre {
             members,
             balance: wallet.balance(now),
             grants: wallet.grants.clone(),
+            stage: profile.stage(now),
+            profile,
+            warnings: Vec::new(),
         })
     }
 

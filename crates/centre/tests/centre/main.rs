@@ -3,5 +3,6 @@
 mod access;
 mod charging;
 mod on_slurm;
+mod reports;
 mod rig;
 mod simulation;

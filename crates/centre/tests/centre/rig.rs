@@ -131,6 +131,7 @@ impl Rig {
             shares: 1,
             unlimited: false,
             grant,
+            profile: Default::default(),
         };
         self.call("root", project).unwrap();
     }
@@ -220,14 +221,7 @@ impl Rig {
     }
 
     pub fn balance(&mut self, project: &str) -> Balance {
-        self.call(
-            "root",
-            GetProjects {
-                name: Some(project.to_owned()),
-            },
-        )
-        .unwrap()[0]
-            .balance
+        self.call("root", GetProjects::named(project)).unwrap()[0].balance
     }
 
     #[track_caller]

@@ -2,6 +2,7 @@
 
 mod bill;
 mod check;
+mod demo;
 mod doctor;
 mod down;
 mod init;
@@ -12,10 +13,12 @@ mod project;
 mod quote;
 mod receipt;
 mod reload;
+mod report;
 mod run;
 mod sbatch_args;
 mod serve;
 mod slurm;
+mod statement;
 mod status;
 mod sync;
 mod up;
@@ -78,6 +81,12 @@ enum Command {
     /// Grant, refund, transfer, quote and audit service units
     #[command(subcommand)]
     Wallet(wallet::Command),
+    /// Write the centre's year, or any period, in review
+    Report(report::Args),
+    /// Write a project's monthly or final statement
+    Statement(statement::Args),
+    /// Start a throwaway TARA with a simulated year of history, for a first look
+    Demo(demo::Args),
     /// Price saved sacct output, with no centre
     Bill(bill::Args),
     /// Write a site file for this host, an example, or a running Slurm
@@ -157,6 +166,9 @@ fn dispatch(Cli { global, command }: Cli) -> Outcome {
         Command::Job(command) => job::main(&global, command),
         Command::Project(command) => project::main(&global, command),
         Command::Wallet(command) => wallet::main(global, command),
+        Command::Report(args) => report::main(&global, args),
+        Command::Statement(args) => statement::main(&global, args),
+        Command::Demo(args) => demo::main(&global, args),
         Command::Bill(args) => bill::main(&global, args),
         Command::Init(args) => init::main(&global, args),
         Command::Check(args) => check::main(&global, args),

@@ -106,9 +106,7 @@ pub fn main(global: &Global, command: Command) -> Outcome {
                 |out, projects| write_list(out, projects),
             );
         }
-        Command::Show { name } => client
-            .call(GetProjects { name: Some(name) })?
-            .swap_remove(0),
+        Command::Show { name } => client.call(GetProjects::named(name))?.swap_remove(0),
         Command::Add(Add {
             name,
             member,
@@ -132,6 +130,7 @@ pub fn main(global: &Global, command: Command) -> Outcome {
                 shares,
                 unlimited,
                 grant,
+                profile: Default::default(),
             })?
         }
         Command::Set(Set {
@@ -142,11 +141,12 @@ pub fn main(global: &Global, command: Command) -> Outcome {
             limited,
         }) => client.amend(edit(
             name,
-            ProjectEdit::Set {
+            ProjectEdit::Set(protocol::Settings {
                 description,
                 shares,
                 unlimited: (unlimited || limited).then_some(unlimited),
-            },
+                ..Default::default()
+            }),
         ))?,
         Command::Member(Membership::Add {
             project,

@@ -109,22 +109,14 @@ impl PeriodArgs {
     }
 }
 
-fn start_of(date: Option<String>, zone: &TimeZone) -> Outcome<Option<Time>> {
-    date.map(|date| Time::parse(&date, zone).map_err(|error| Failure::from(error).usage()))
-        .transpose()
+pub fn start_of(date: Option<String>, zone: &TimeZone) -> Outcome<Option<Time>> {
+    let time = date.map(|date| Time::parse(&date, zone)).transpose();
+    time.map_err(|error| Failure::from(error).usage())
 }
 
-/// A day given without a time counts in full.
-fn end_of(date: Option<String>, zone: &TimeZone) -> Outcome<Option<Time>> {
-    let whole_day = date.as_ref().is_some_and(|date| !date.contains(':'));
-    Ok(start_of(date, zone)?.map(|time| {
-        let next_day = time
-            .civil(zone)
-            .and_then(|civil| civil.date().tomorrow().ok()?.to_zoned(zone.clone()).ok());
-        next_day
-            .filter(|_| whole_day)
-            .map_or(time, |next| Time(next.timestamp().as_second()))
-    }))
+pub fn end_of(date: Option<String>, zone: &TimeZone) -> Outcome<Option<Time>> {
+    let time = date.map(|date| Time::parse_end(&date, zone)).transpose();
+    time.map_err(|error| Failure::from(error).usage())
 }
 
 pub fn main(global: Global, command: Command) -> Outcome {

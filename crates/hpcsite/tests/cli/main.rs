@@ -6,6 +6,7 @@ mod crash;
 mod daemon;
 mod harness;
 mod main_job;
+mod reports;
 mod sbatch;
 mod slurm_config;
 mod slurm_reports;

@@ -3,6 +3,7 @@
 mod nodes;
 mod partitions;
 mod policy;
+mod portal;
 mod slurm;
 mod value;
 
@@ -194,6 +195,7 @@ fn build(root: &Value) -> Option<Site> {
         stand_ins,
         admins: site.parse_each("admins"),
         support: site.parse_each("support"),
+        reviewers: site.parse_each("reviewers"),
         node_types: hardware.types,
         nodes: hardware.nodes,
         partitions,
@@ -202,6 +204,9 @@ fn build(root: &Value) -> Option<Site> {
         limits: policy::limits(&file.table("limits")),
         scheduling: policy::scheduling(&file.table("scheduling")),
         charging: policy::charging(&file.table("charging")),
+        projects: policy::projects(&file.table("projects")),
+        portal: portal::read(&file.table("portal")),
+        templates: portal::templates(&file),
         // Last, so that a bad name hides no other error.
         slurm: slurm?,
         name: name?,

@@ -2,7 +2,10 @@
 
 use super::nodes::plain;
 use super::value::{Table, Value};
-use crate::{Charging, Favour, Licence, Limit, Limits, Priority, Scheduling, Seconds, Su, Weights};
+use crate::{
+    Charging, Currency, Favour, Licence, Limit, Limits, Priority, ProjectPolicy, Scheduling,
+    Seconds, Su, Weights,
+};
 
 const WEEK: Seconds = Seconds(7 * Seconds::DAY.0);
 
@@ -69,5 +72,22 @@ pub fn charging(table: &Table) -> Charging {
         node_failure: table.flag("node_failure").unwrap_or(false),
         preempted: table.flag("preempted").unwrap_or(true),
         starter_grant: starter_grant.unwrap_or(Su::whole(1_000_000)),
+        currency: super::portal::pair(table, "currency", "price_per_su").and_then(|()| {
+            let code = table.get("currency")?.read(|code| plain(code, "currency"));
+            let price = table.get("price_per_su")?.amount();
+            Some(Currency {
+                code: code?,
+                millionths_per_su: price?.0.unsigned_abs(),
+            })
+        }),
+    }
+}
+
+pub fn projects(table: &Table) -> ProjectPolicy {
+    let days = |days| Seconds(days * Seconds::DAY.0);
+    ProjectPolicy {
+        term: table.duration("term", Seconds::DAY).unwrap_or(days(365)),
+        low_percent: table.count("low_percent").unwrap_or(10),
+        notice: table.duration("notice", Seconds::ZERO).unwrap_or(days(30)),
     }
 }

@@ -55,6 +55,7 @@ impl Centre {
         self.save_project(
             &account,
             Project {
+                profile: Default::default(),
                 description: String::new(),
                 created: now,
                 shares: 1,

@@ -154,9 +154,7 @@ pub fn explain(
         why.reason = Some(sched::Reason::Wallet);
         // Someone outside the project learns only what squeue would tell them.
         for project in client
-            .call(GetProjects {
-                name: Some(queued.account.clone()),
-            })
+            .call(GetProjects::named(&queued.account))
             .unwrap_or_default()
         {
             why.details.push(format!(

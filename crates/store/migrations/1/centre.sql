@@ -5,22 +5,7 @@ CREATE TABLE settings (
     value TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
 
--- Projects and their wallets. The balances here follow from the postings; the audit checks that.
-
-CREATE TABLE projects (
-    name        TEXT PRIMARY KEY,
-    description TEXT NOT NULL,
-    created     INTEGER NOT NULL,
-    shares      INTEGER NOT NULL
-) STRICT, WITHOUT ROWID;
-
-CREATE TABLE members (
-    project    TEXT NOT NULL,
-    user       TEXT NOT NULL,
-    is_lead    INTEGER NOT NULL,
-    is_default INTEGER NOT NULL,
-    PRIMARY KEY (project, user)
-) STRICT, WITHOUT ROWID;
+-- Wallets. The balances here follow from the postings; the audit checks that.
 
 CREATE TABLE wallets (
     project   TEXT PRIMARY KEY,

@@ -1,0 +1,1 @@
+//! Reports, statements in sums, and burn-downs.

@@ -1,0 +1,1 @@
+//! `report`, `statement` and `demo`.

@@ -1,0 +1,1 @@
+//! Reports and statements as HTML and CSV.

@@ -1,0 +1,35 @@
+//! What the types that write themselves look like in JSON, for the API's description.
+
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+
+use crate::*;
+
+macro_rules! described {
+    ($($name:ident => $schema:tt)*) => {$(
+        impl JsonSchema for $name {
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                json_schema!($schema)
+            }
+        }
+    )*};
+}
+
+const PLAIN: &str = "^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$";
+
+described! {
+    Su => { "type": "number", "description": "Service units, exact to six decimals" }
+    Rate => { "type": "string", "examples": ["1 SU/core-min"] }
+    Raw => { "type": ["string", "array"], "description": "Text, or its bytes if they are not UTF-8" }
+    UserName => { "type": "string", "minLength": 1, "maxLength": 256, "examples": ["ann"] }
+    ClusterName => { "type": "string", "pattern": PLAIN }
+    NodeName => { "type": "string", "pattern": PLAIN }
+    PartitionName => { "type": "string", "pattern": PLAIN }
+    ProjectName => { "type": "string", "pattern": PLAIN }
+    ReservationName => { "type": "string", "pattern": PLAIN }
+}
