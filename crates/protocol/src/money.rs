@@ -57,15 +57,20 @@ pub struct UsageRow {
     pub su: Su,
 }
 
-/// The entries of one wallet from `since`, and before `until`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// The entries of one wallet that count from `since`, and before `until`, in order of date.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct GetStatement {
     pub project: String,
     pub since: Option<Time>,
     pub until: Option<Time>,
+    /// The `next` of the page before.
+    pub after: Option<u64>,
+    /// The most lines to return. `None` is all of them.
+    pub limit: Option<u32>,
 }
 
-/// Balances here count every grant that has not been written off, even one yet to start.
+/// Balances here count every grant that has not been written off, even one yet to start. They and
+/// `users` are of the whole period, whichever page `lines` is.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Statement {
     pub project: ProjectName,
@@ -74,11 +79,14 @@ pub struct Statement {
     pub closing_su: Su,
     pub lines: Vec<StatementLine>,
     pub users: Vec<UsageRow>,
+    /// The last entry of this page, if more follow.
+    pub next: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct StatementLine {
     pub entry: u64,
+    /// For a charge, when its run ended. For anything else, when it was posted.
     pub at: Time,
     pub kind: EntryKind,
     pub job: Option<String>,

@@ -1,1 +1,7 @@
-//! Reports and statements as HTML and CSV.
+//! Reports, statements and burn-downs as people read them: HTML, CSV and charts.
+
+mod burn;
+mod figure;
+
+pub use burn::{burn_down, outlook};
+pub use figure::amount;

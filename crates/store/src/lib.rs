@@ -19,7 +19,6 @@ use rusqlite::{Connection, ErrorCode, Params, Row};
 
 pub use following::{Cursor, KnownAccount, KnownAccounts, Sweep};
 pub use jobs::{Ending, JobRecord, SpecId, StoredSpec};
-pub use money::Movement;
 pub use open::FORMAT;
 pub use projects::Project;
 pub use runs::{RunDetail, RunRecord};
@@ -55,11 +54,13 @@ impl Error {
 
 pub struct Store {
     db: Connection,
+    sums: reports::Unwritten,
 }
 
 impl Store {
     /// Makes everything written since the last commit durable.
     pub fn commit(&self) -> Result<()> {
+        self.write_sums()?;
         if !self.db.is_autocommit() {
             self.db.prepare_cached("COMMIT")?.execute([])?;
         }
@@ -68,6 +69,7 @@ impl Store {
 
     /// Forgets everything written since the last commit.
     pub fn roll_back(&self) -> Result<()> {
+        self.sums.forget();
         if !self.db.is_autocommit() {
             self.db.execute_batch("ROLLBACK")?;
         }

@@ -2,28 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use ledger::{Account, Entry, EntryKind, Grant, GrantId, Period, Posting, RunId, Wallet};
+use ledger::{Account, Entry, Grant, GrantId, Period, Posting, RunId, Wallet};
 use rusqlite::{Row, params};
 use site::{ProjectName, Su, Time, UserName};
 
 use crate::column::{Columns, Unsigned, Word};
 use crate::{Result, Store};
-
-/// What one entry did to one wallet.
-#[derive(Clone, Debug)]
-pub struct Movement {
-    pub entry: u64,
-    pub at: Time,
-    pub kind: EntryKind,
-    pub author: Option<UserName>,
-    pub reason: String,
-    /// The job and its user, for a charge or a refund.
-    pub job: Option<String>,
-    pub user: Option<UserName>,
-    /// To its grants and its debt together.
-    pub to_grants: Su,
-    pub to_spent: Su,
-}
 
 /// An account takes two columns, starting at `index`: its kind, and a grant's id.
 fn read_account(row: &Row, index: usize) -> rusqlite::Result<Account> {
@@ -99,10 +83,12 @@ impl Store {
     }
 
     pub fn add_entry(&self, entry: &Entry) -> Result<()> {
+        let filing = self.filing(entry)?;
         self.write(
-            "INSERT INTO entries (at, kind, author, reason, run) VALUES (?1, ?2, ?3, ?4, ?5)",
+            "INSERT INTO entries (at, dated, kind, author, reason, run) VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
             params![
                 entry.at.0,
+                filing.dated.0,
                 Word(entry.kind),
                 entry.author.as_ref().map(UserName::as_str),
                 entry.reason,
@@ -110,6 +96,7 @@ impl Store {
             ],
         )?;
         let id = self.db.last_insert_rowid();
+        self.file(id, entry, &filing)?;
         (0_u32..)
             .zip(&entry.postings)
             .try_for_each(|(line, posting)| {
@@ -172,33 +159,6 @@ impl Store {
             include_str!("../sql/paid.sql"),
             params![Unsigned(run.0), project.as_str()],
             |row| Ok((read_account(row, 0)?, Su(row.get(2)?))),
-        )
-    }
-
-    /// Visits the entries of one wallet before `until`, in order.
-    pub fn each_movement(
-        &self,
-        project: &ProjectName,
-        until: Time,
-        mut visit: impl FnMut(Movement),
-    ) -> Result<()> {
-        self.each(
-            include_str!("../sql/statement.sql"),
-            params![project.as_str(), until.0],
-            |row| {
-                visit(Movement {
-                    entry: row.unsigned(0)?,
-                    at: Time(row.get(1)?),
-                    kind: row.word(2)?,
-                    author: row.text_or_null(3)?,
-                    reason: row.get(4)?,
-                    job: row.get(5)?,
-                    user: row.text_or_null(6)?,
-                    to_grants: Su(row.get(7)?),
-                    to_spent: Su(row.get(8)?),
-                });
-                Ok(())
-            },
         )
     }
 }

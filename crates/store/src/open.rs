@@ -90,8 +90,11 @@ impl Store {
 
     fn from(db: Connection) -> Result<Store> {
         db.busy_timeout(Duration::from_secs(5))?;
-        db.set_prepared_statement_cache_capacity(64);
-        Ok(Store { db })
+        db.set_prepared_statement_cache_capacity(96);
+        Ok(Store {
+            db,
+            sums: Default::default(),
+        })
     }
 
     fn format(&self, path: &Path) -> Result<usize> {

@@ -1,6 +1,9 @@
 //! Reports, statements in sums, and burn-downs. Access has been checked.
 
-use protocol::{GetBurn, GetReport, GetSummary};
+mod burn;
+mod forecast;
+
+use protocol::{GetReport, GetSummary};
 use site::Time;
 
 use super::{Answer, Centre, Done, misrouted};
@@ -11,10 +14,6 @@ impl Centre {
     }
 
     pub(super) fn summary(&self, _get: &GetSummary, _now: Time) -> Done<Answer> {
-        misrouted()
-    }
-
-    pub(super) fn burn(&self, _get: &GetBurn, _now: Time) -> Done<Answer> {
         misrouted()
     }
 }

@@ -3,82 +3,114 @@
 use std::collections::BTreeMap;
 
 use ledger::{Audit, EntryKind};
-use protocol::{AuditReport, GetStatement, Reply, Statement, StatementLine, UsageRow};
+use protocol::{AuditReport, GetStatement, RefusalKind, Reply, Statement, StatementLine, UsageRow};
 use site::{Su, Time};
+use store::Store;
+use store::reports::{BROUGHT_FORWARD, Flow, Movement, Place, Span};
 
 use super::access::Viewer;
 use super::on_slurm::Reconciler;
-use super::{Answer, Centre, Done};
+use super::{Answer, Centre, Done, refuse};
 
 impl Centre {
     pub(super) fn statement(&self, get: &GetStatement) -> Done<Answer> {
         let project = self.known_project(&get.project)?;
         let unlimited = self.ledger.wallet(&project)?.unlimited;
-        let (since, until) = (get.since, get.until.unwrap_or(Time::NEVER));
+        let (span, after) = (period(get.since, get.until)?, get.after);
+        let limit = get.limit.map_or(usize::MAX, |limit| limit.max(1) as usize);
         Ok(Answer::Deferred(Box::new(move |store| {
-            let (mut opening, mut balance) = (Su::ZERO, Su::ZERO);
-            let (mut lines, mut users) = (Vec::new(), BTreeMap::<_, Su>::new());
-            store.each_movement(&project, until, |movement| {
-                balance += movement.to_grants;
-                if Some(movement.at) < since {
-                    opening += movement.to_grants;
-                    return;
+            let start = Place::before(span.since);
+            let opening = store.standing_at(&project, start)?.to_grants;
+            let (mut closing, mut users) = (opening, BTreeMap::<_, Su>::new());
+            for (heading, flow) in store.wallet_sums(&project, span)? {
+                closing += flow.to_grants;
+                if let Some(user) = heading.user {
+                    *users.entry(user).or_default() += flow.to_spent;
                 }
-                if let Some(user) = &movement.user {
-                    *users.entry(user.clone()).or_default() += movement.to_spent;
+            }
+            let (from, mut balance) = match after {
+                None => (start, opening),
+                Some(entry) => {
+                    let from = place_of(store, entry)?.max(start);
+                    (from, store.standing_at(&project, from)?.to_grants)
                 }
-                let store::Movement {
-                    entry,
-                    at,
-                    kind,
-                    author,
-                    reason,
-                    job,
-                    user,
-                    to_grants,
-                    to_spent,
-                } = movement;
-                // An unlimited wallet's charges touch no grant, and are shown all the same.
-                let su = if matches!(
-                    kind,
-                    EntryKind::Charge | EntryKind::Refund | EntryKind::Correction
-                ) {
-                    -to_spent
-                } else {
-                    to_grants
-                };
-                lines.push(StatementLine {
-                    entry,
-                    at,
-                    kind,
-                    job,
-                    user,
-                    author,
-                    reason,
-                    su,
-                    balance_su: balance,
-                });
-            })?;
-            let users = users
-                .into_iter()
-                .map(|(user, su)| UsageRow {
-                    project: project.clone(),
-                    user,
-                    su,
-                })
-                .collect();
-            Ok(Reply::GetStatement(
-                Statement {
-                    project,
-                    unlimited,
-                    opening_su: opening,
-                    closing_su: balance,
-                    lines,
-                    users,
-                }
-                .into(),
-            ))
+            };
+            let mut movements =
+                store.movements(&project, from, span.until, limit.saturating_add(1))?;
+            let has_more = movements.len() > limit;
+            movements.truncate(limit);
+            let next = movements
+                .last()
+                .filter(|_| has_more)
+                .map(|last| last.place.entry);
+            let lines = movements.into_iter().map(|movement| {
+                balance += movement.flow.to_grants;
+                line(movement, balance)
+            });
+            let users = users.into_iter().map(|(user, su)| UsageRow {
+                project: project.clone(),
+                user,
+                su,
+            });
+            let statement = Statement {
+                unlimited,
+                opening_su: opening,
+                closing_su: closing,
+                lines: lines.collect(),
+                users: users.collect(),
+                next,
+                project,
+            };
+            Ok(Reply::GetStatement(statement.into()))
         })))
+    }
+}
+
+pub fn period(since: Option<Time>, until: Option<Time>) -> Done<Span> {
+    match Span::new(since, until) {
+        span if span.since < span.until => Ok(span),
+        _ => refuse(
+            RefusalKind::Invalid,
+            "the period ends before it begins",
+            "give the earlier date first",
+        ),
+    }
+}
+
+fn place_of(store: &Store, entry: u64) -> Done<Place> {
+    match store.place_of(entry)? {
+        Some(place) => Ok(place),
+        None => refuse(
+            RefusalKind::Invalid,
+            format!("there is no entry {entry}"),
+            "give the `next` of the page before",
+        ),
+    }
+}
+
+/// What a statement shows for an entry. An unlimited wallet's charges touch no grant, and are
+/// shown all the same.
+pub fn shown(kind: EntryKind, flow: Flow) -> Su {
+    match kind {
+        EntryKind::Charge | EntryKind::Refund | EntryKind::Correction => -flow.to_spent,
+        _ => flow.to_grants,
+    }
+}
+
+fn line(movement: Movement, balance_su: Su) -> StatementLine {
+    StatementLine {
+        entry: movement.place.entry,
+        at: match movement.place.dated {
+            BROUGHT_FORWARD => movement.posted,
+            dated => dated,
+        },
+        kind: movement.kind,
+        job: movement.job,
+        user: movement.user,
+        author: movement.author,
+        reason: movement.reason,
+        su: shown(movement.kind, movement.flow),
+        balance_su,
     }
 }
 

@@ -82,6 +82,7 @@ fn each_operation_is_open_to_exactly_these_people() {
                         project: "p".to_owned(),
                         since: None,
                         until: None,
+                        ..GetStatement::default()
                     },
                 )
                 .is_ok()

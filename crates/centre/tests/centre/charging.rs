@@ -239,6 +239,7 @@ fn a_member_who_leaves_stays_on_the_statement() {
                 project: "p".to_owned(),
                 since: None,
                 until: None,
+                ..GetStatement::default()
             },
         )
         .unwrap();

@@ -135,6 +135,7 @@ pub fn main(global: Global, command: Command) -> Outcome {
                 project,
                 since: start_of(from, &zone)?,
                 until: end_of(to, &zone)?,
+                ..GetStatement::default()
             })?;
             let write = if csv { write_csv } else { write_statement };
             return output::report(global.json, &statement, |out, statement| {
@@ -344,6 +345,7 @@ fn write_statement(out: &mut dyn Write, statement: &Statement, zone: &TimeZone) 
         closing_su,
         lines,
         users,
+        ..
     } = statement;
     match unlimited {
         true => writeln!(out, "Statement of {project}, which has no limit\n")?,

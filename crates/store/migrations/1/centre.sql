@@ -25,11 +25,14 @@ CREATE TABLE grants (
     remaining INTEGER NOT NULL
 ) STRICT;
 
+CREATE INDEX grants_by_project ON grants (project);
+
 -- The journal.
 
 CREATE TABLE entries (
     id     INTEGER PRIMARY KEY,
     at     INTEGER NOT NULL,
+    dated  INTEGER NOT NULL, -- when it counts on a statement
     kind   TEXT NOT NULL,
     author TEXT,
     reason TEXT NOT NULL,
