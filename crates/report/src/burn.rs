@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 use protocol::{Burn, Level, Outlook};
 use site::Su;
 
-use crate::figure::{amount, plotted};
+use crate::figure::{plotted, whole};
 
 /// Its balance, and dashed where that is heading. An unlimited wallet shows what it has used.
 pub fn burn_down(burn: &Burn, zone: &TimeZone) -> String {
@@ -36,11 +36,7 @@ pub fn burn_down(burn: &Burn, zone: &TimeZone) -> String {
 /// Such as "At 1,200 SU a day, it runs dry on 2019-11-03."
 pub fn outlook(burn: &Burn, zone: &TimeZone) -> String {
     let is_idle = burn.su_per_day == Su::ZERO;
-    let daily = amount(match burn.su_per_day {
-        // A forecast has no use for the decimals of a large number.
-        su if su >= Su::whole(100) => Su::whole(su.0 / Su::whole(1).0),
-        su => su,
-    });
+    let daily = whole(burn.su_per_day);
     let pace = match is_idle {
         true => "If it stays idle".to_owned(),
         false => format!("At {daily} SU a day"),
@@ -55,7 +51,7 @@ pub fn outlook(burn: &Burn, zone: &TimeZone) -> String {
         Outlook::RunsDry { at } => format!("{pace}, it runs dry on {}.", at.day(zone)),
         Outlook::Unspent { at, su } => format!(
             "{pace}, about {} SU will be unspent when its time is up on {}.",
-            amount(Su::whole(su.0 / Su::whole(1).0)),
+            whole(su),
             at.last_day(zone)
         ),
     }

@@ -2,6 +2,15 @@
 
 mod burn;
 mod figure;
+mod page;
+mod review;
+pub mod statement;
+mod table;
 
 pub use burn::{burn_down, outlook};
 pub use figure::amount;
+pub use page::period_name;
+pub use review::{body, csv, html};
+
+/// For [`body`] and [`statement::body`], which also need [`chart::CSS`]. All of it is under `.report`.
+pub const CSS: &str = include_str!("../templates/report.css");

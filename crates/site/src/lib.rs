@@ -5,6 +5,7 @@
 
 mod bytes;
 mod decimal;
+mod demo;
 mod diagnostic;
 mod examples;
 mod host;

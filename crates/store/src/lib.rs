@@ -54,7 +54,7 @@ impl Error {
 
 pub struct Store {
     db: Connection,
-    sums: reports::Unwritten,
+    sums: reports::Sums,
 }
 
 impl Store {

@@ -20,6 +20,7 @@ impl Store {
     }
 
     pub fn put_site_text(&self, text: &str) -> Result<()> {
+        self.sums.forget_site();
         self.write("REPLACE INTO settings VALUES ('site', ?1)", [text])
     }
 

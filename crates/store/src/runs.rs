@@ -130,6 +130,7 @@ impl RunRecord {
 
 impl Store {
     pub fn put_run(&self, run: &RunRecord) -> Result<()> {
+        let placement = self.tally(run)?;
         self.write(
             include_str!("../sql/put_run.sql"),
             params![
@@ -159,6 +160,7 @@ impl Store {
                 run.array.map(|array| Unsigned(array.0)),
                 run.billing.map(Unsigned),
                 run.runaway,
+                Json(placement),
             ],
         )
     }

@@ -2,18 +2,18 @@
 
 mod burn;
 mod forecast;
+mod review;
+mod summary;
+mod utilisation;
 
-use protocol::{GetReport, GetSummary};
-use site::Time;
+use protocol::Origin;
+use site::{Site, Time};
 
-use super::{Answer, Centre, Done, misrouted};
-
-impl Centre {
-    pub(super) fn report(&self, _get: &GetReport, _now: Time) -> Done<Answer> {
-        misrouted()
-    }
-
-    pub(super) fn summary(&self, _get: &GetSummary, _now: Time) -> Done<Answer> {
-        misrouted()
+fn origin(site: &Site, now: Time) -> Origin {
+    Origin {
+        centre: site.name.clone(),
+        timezone: site.timezone.iana_name().unwrap_or("UTC").to_owned(),
+        at: now,
+        simulated: site.is_demo(),
     }
 }

@@ -120,10 +120,12 @@ CREATE TABLE runs (
     array      INTEGER, -- the id of its array, for a task
     billing    INTEGER, -- Slurm's own figure, only for a run on Slurm
     is_runaway INTEGER NOT NULL,
+    placement  TEXT NOT NULL, -- JSON: its cores and GPUs by type of node, once it has ended
     UNIQUE (job, submitted, cluster, attempt)
 ) STRICT;
 
 CREATE INDEX runs_by_array ON runs (array) WHERE array IS NOT NULL;
+CREATE INDEX runs_by_end ON runs (ended) WHERE ended IS NOT NULL;
 CREATE INDEX unsettled_runs ON runs (cluster) WHERE ended IS NULL OR is_runaway;
 
 -- Each user's charges less refunds, so that a balance by user reads no runs.

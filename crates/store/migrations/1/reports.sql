@@ -40,3 +40,37 @@ CREATE TABLE wallet_weeks (
     to_spent  INTEGER NOT NULL,
     PRIMARY KEY (week, project, kind, user, partition)
 ) STRICT, WITHOUT ROWID;
+
+-- Runs count on the day on which they ended.
+CREATE TABLE use_days (
+    day     INTEGER NOT NULL,
+    project TEXT NOT NULL,
+    user    TEXT NOT NULL,
+    runs    INTEGER NOT NULL,
+    core_s  INTEGER NOT NULL,
+    gpu_s   INTEGER NOT NULL,
+    su      INTEGER NOT NULL,
+    PRIMARY KEY (day, project, user)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE wait_days (
+    day       INTEGER NOT NULL,
+    partition TEXT NOT NULL,
+    size      INTEGER NOT NULL, -- a position in protocol::SIZES
+    band      INTEGER NOT NULL, -- a position in protocol::WAITS
+    jobs      INTEGER NOT NULL,
+    wait_s    INTEGER NOT NULL,
+    PRIMARY KEY (day, partition, size, band)
+) STRICT, WITHOUT ROWID;
+
+-- How what was allocated changed in each quarter of an hour, of which every zone's days are made.
+-- A run is two changes, however long it lasts.
+CREATE TABLE load_steps (
+    quarter   INTEGER NOT NULL,
+    node_type TEXT NOT NULL,
+    cores     INTEGER NOT NULL,
+    gpus      INTEGER NOT NULL,
+    core_lag  INTEGER NOT NULL, -- each change times the seconds into the quarter at which it came
+    gpu_lag   INTEGER NOT NULL,
+    PRIMARY KEY (quarter, node_type)
+) STRICT, WITHOUT ROWID;

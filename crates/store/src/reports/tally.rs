@@ -1,0 +1,147 @@
+//! Keeping the sums of runs. A run that is written again is taken out as it was, and put in as it is.
+
+use std::collections::BTreeMap;
+
+use rusqlite::params;
+use site::{PartitionName, ProjectName, Su, UserName};
+
+use super::Day;
+use super::ended::Ended;
+use super::hardware::Part;
+use super::load::Step;
+use crate::column::Unsigned;
+use crate::{Result, RunRecord, Store};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    pub runs: i64,
+    pub core_s: i64,
+    pub gpu_s: i64,
+    /// Less refunds.
+    pub su: Su,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct WaitClass {
+    pub partition: PartitionName,
+    /// Positions in [`protocol::SIZES`] and [`protocol::WAITS`].
+    pub size: u8,
+    pub band: u8,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Wait {
+    pub jobs: i64,
+    pub wait_s: i64,
+}
+
+/// In the order of their tables' keys.
+#[derive(Default)]
+pub(super) struct Tally {
+    usage: BTreeMap<(Day, ProjectName, UserName), Usage>,
+    waits: BTreeMap<(Day, WaitClass), Wait>,
+    load: BTreeMap<(i64, String), Step>,
+}
+
+impl Usage {
+    pub fn add(&mut self, other: Usage, sign: i64) {
+        self.runs += sign * other.runs;
+        self.core_s = self.core_s.saturating_add(sign * other.core_s);
+        self.gpu_s = self.gpu_s.saturating_add(sign * other.gpu_s);
+        self.su += Su(sign * other.su.0);
+    }
+}
+
+impl Wait {
+    pub fn add(&mut self, other: Wait, sign: i64) {
+        self.jobs += sign * other.jobs;
+        self.wait_s = self.wait_s.saturating_add(sign * other.wait_s);
+    }
+}
+
+impl Store {
+    /// Call it before `run` replaces what is stored. Returns the placement to store with it.
+    pub(crate) fn tally(&self, run: &RunRecord) -> Result<Vec<Part>> {
+        const STORED: &str = concat!(
+            include_str!("../../sql/reports/select_ended.sql"),
+            "WHERE id = ?1 AND ended IS NOT NULL"
+        );
+        let old = self.all(STORED, [Unsigned(run.id.0)], Ended::read)?.pop();
+        let new = match run.ended {
+            Some(at) => Some(Ended::of(run, at, self.placement(run)?)),
+            None => None,
+        };
+        let tally = &mut *self.sums.runs.borrow_mut();
+        for (run, sign) in [(&old, -1), (&new, 1)] {
+            run.iter().for_each(|run| tally.add(run, sign));
+        }
+        Ok(new.map(|run| run.placement).unwrap_or_default())
+    }
+}
+
+impl Tally {
+    fn add(&mut self, run: &Ended, sign: i64) {
+        let (day, owner) = (Day::of(run.at), run.owner.clone());
+        let usage = self.usage.entry((day, owner.project, owner.user));
+        usage.or_default().add(run.usage(), sign);
+        if let Some((class, wait)) = run.wait() {
+            self.waits.entry((day, class)).or_default().add(wait, sign);
+        }
+        for part in &run.placement {
+            for (at, sign) in [(run.started, sign), (run.started + run.length(), -sign)] {
+                let step = self.load.entry((Step::quarter_of(at), part.0.clone()));
+                step.or_default().add(part, at, sign);
+            }
+        }
+    }
+
+    pub(super) fn write(self, store: &Store) -> Result<()> {
+        for ((day, project, user), usage) in self.usage {
+            let Usage {
+                runs,
+                core_s,
+                gpu_s,
+                su,
+            } = usage;
+            store.write(
+                include_str!("../../sql/reports/add_use_day.sql"),
+                params![
+                    day.0,
+                    project.as_str(),
+                    user.as_str(),
+                    runs,
+                    core_s,
+                    gpu_s,
+                    su.0
+                ],
+            )?;
+        }
+        for ((day, class), Wait { jobs, wait_s }) in self.waits {
+            store.write(
+                include_str!("../../sql/reports/add_wait_day.sql"),
+                params![
+                    day.0,
+                    class.partition.as_str(),
+                    class.size,
+                    class.band,
+                    jobs,
+                    wait_s
+                ],
+            )?;
+        }
+        for ((quarter, node_type), step) in self.load {
+            store.write(
+                include_str!("../../sql/reports/add_load_step.sql"),
+                params![
+                    quarter,
+                    node_type,
+                    step.cores,
+                    step.gpus,
+                    step.core_lag,
+                    step.gpu_lag
+                ],
+            )?;
+        }
+        Ok(())
+    }
+}
