@@ -74,6 +74,12 @@ pub(crate) struct Cluster {
     outages: FxHashMap<NodeId, Outage>,
 }
 
+impl PoolId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
 impl From<NodeId> for PoolId {
     fn from(node: NodeId) -> PoolId {
         PoolId(node.0)

@@ -23,6 +23,7 @@ mod reason;
 mod reservation;
 mod scheduler;
 mod shape;
+mod shortage;
 mod tasks;
 mod timeline;
 mod watch;

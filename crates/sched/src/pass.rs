@@ -9,12 +9,9 @@ use site::{PartitionId, ProjectName, Seconds, Time};
 
 use crate::cluster::Cluster;
 use crate::queue::{Choice, Class, ClassId, Queue, Turn, Walk};
+use crate::shortage::Shortages;
 use crate::timeline::{Placement, Search, Timeline};
 use crate::{Demand, Effect, JobId, Reason, Run, Scheduler, Totals, limits, preempt};
-
-/// The counts of skipped classes at which a pass sweeps out the rest. By the second, it knows of
-/// more shortages.
-const SWEEP_AFTER: [u32; 2] = [512, 8192];
 
 /// What a run would be given, for pricing.
 #[derive(Clone, Copy, Debug)]
@@ -50,7 +47,9 @@ struct Pass {
     /// Classes for which preemption was tried and would not help.
     beyond_help: Vec<ClassId>,
     /// How many classes have had their turn and got neither a start nor a plan.
-    skipped: u32,
+    skipped: usize,
+    /// The count at which to sweep out the rest. It doubles, so that vain sweeps cost little.
+    sweep_at: usize,
 }
 
 /// How many more waiting jobs of each partition get a plan.
@@ -66,10 +65,8 @@ impl Depth {
 
     pub fn has_room(&self, class: &Class) -> bool {
         class
-            .traits
-            .choices
-            .iter()
-            .any(|choice| self.0[choice.partition.0 as usize] > 0)
+            .partitions()
+            .any(|partition| self.0[partition.0 as usize] > 0)
     }
 
     pub fn spend(&mut self, partitions: &[PartitionId]) {
@@ -77,40 +74,6 @@ impl Depth {
             let left = &mut self.0[partition.0 as usize];
             *left = left.saturating_sub(1);
         }
-    }
-}
-
-/// Searches of one partition that have failed in this pass, each with the slots that it found.
-/// Room only shrinks during a pass, so they rule out larger demands without a search.
-#[derive(Clone, Default)]
-struct Shortages(Vec<(Arc<Demand>, u32)>);
-
-impl Shortages {
-    const KEPT: usize = 48;
-
-    fn implies(small: &Demand, large: &Demand) -> bool {
-        small.time_limit <= large.time_limit
-            && small.shape.slot_within(&large.shape)
-            && small.reservation == large.reservation
-    }
-
-    fn rule_out(&mut self, demand: &Demand) -> bool {
-        let slots = demand.shape.layout.slots();
-        let found = self
-            .0
-            .iter()
-            .position(|(failed, found)| *found < slots && Self::implies(failed, demand));
-        // The shortages that rule out most move to the front.
-        found
-            .inspect(|&index| self.0.swap(index, index / 2))
-            .is_some()
-    }
-
-    fn note(&mut self, demand: &Arc<Demand>, found: u32) {
-        self.0
-            .retain(|(other, other_found)| *other_found < found || !Self::implies(demand, other));
-        self.0.truncate(Self::KEPT);
-        self.0.push((demand.clone(), found));
     }
 }
 
@@ -138,16 +101,23 @@ impl Pass {
 
     /// Notes a turn that came to nothing. Now and then, drops all the classes that are bound to
     /// fare the same, which is several times quicker than giving each its turn in order.
-    fn skip(&mut self, queue: &Queue) {
+    fn skip(&mut self, queue: &Queue, cluster: &Cluster) {
         self.skipped += 1;
-        if !SWEEP_AFTER.contains(&self.skipped) {
+        if self.skipped < self.sweep_at {
             return;
         }
+        self.sweep_at *= 2;
+        let partitions = cluster.site.partition_ids();
+        let horizons: Vec<_> = partitions
+            .map(|id| self.timeline.horizon(cluster, id))
+            .collect();
         self.walk.retain(queue, |class| {
-            let might_fit = |choice: &Choice| {
-                !self.shortages[choice.partition.0 as usize].rule_out(&class.key.demand)
+            let might_fit = |partition: PartitionId| {
+                let partition = partition.0 as usize;
+                horizons[partition].admits(class.foothold)
+                    && !self.shortages[partition].rule_out(&class.key.demand)
             };
-            self.depth.has_room(class) || class.traits.choices.iter().any(might_fit)
+            self.depth.has_room(class) || class.partitions().any(might_fit)
         });
     }
 
@@ -209,6 +179,7 @@ impl Scheduler {
             shortages: vec![Shortages::default(); site.partitions.len()],
             beyond_help: Vec::new(),
             skipped: 0,
+            sweep_at: 512 + self.queue.class_count() / 16,
         };
         while let Some(turn) = pass.walk.pop().filter(|_| self.is_worth_a_pass()) {
             let Some(class) = self.queue.class(turn.class) else {
@@ -226,7 +197,7 @@ impl Scheduler {
                 continue;
             }
             if !pass.depth.has_room(class) {
-                pass.skip(&self.queue);
+                pass.skip(&self.queue, &self.cluster);
                 continue;
             }
             let partitions = self.open_partitions(class, turn.earlier_tasks, now, purse);

@@ -43,6 +43,19 @@ impl Profile {
             .take_while(|&(time, _)| time < window.end)
     }
 
+    /// Whether less than `least` is free at some time in `window`.
+    #[inline]
+    pub fn runs_short(&self, window: &Range<Time>, least: Resources) -> bool {
+        let mut is_short = false;
+        for &(time, free) in &self.steps {
+            if time > window.start && (is_short || time >= window.end) {
+                break;
+            }
+            is_short = !free.covers(least);
+        }
+        is_short
+    }
+
     pub fn claim(&mut self, window: &Range<Time>, resources: Resources) {
         let (first, end) = (self.step_at(window.start), self.step_at(window.end));
         for (_, free) in &mut self.steps[first..end] {

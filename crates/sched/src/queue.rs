@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 use site::{PartitionId, Site, Time};
 
 use crate::fair_share::FairShare;
+use crate::shortage::Foothold;
 use crate::{Demand, Job, JobId, Owner, Priority, Totals};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -42,6 +43,9 @@ pub(crate) struct Traits {
 pub(crate) struct Class {
     pub key: ClassKey,
     pub traits: Traits,
+    /// These two repeat what lies behind pointers, so that ruling a class out reads nothing else.
+    pub foothold: Foothold,
+    first_partition: Option<PartitionId>,
     /// A position in [`Queue::owners`].
     owner: usize,
     /// Kept beside the rest, so that ranking a class reads nothing else.
@@ -82,6 +86,15 @@ impl ClassKey {
     }
 }
 
+impl Class {
+    pub fn partitions(&self) -> impl Iterator<Item = PartitionId> {
+        let others = self.traits.choices.iter().skip(1);
+        self.first_partition
+            .into_iter()
+            .chain(others.map(|choice| choice.partition))
+    }
+}
+
 impl Member {
     fn of(job: &Job) -> Option<Member> {
         Some(Member {
@@ -95,6 +108,10 @@ impl Member {
 impl Queue {
     pub fn is_empty(&self) -> bool {
         self.by_key.is_empty()
+    }
+
+    pub fn class_count(&self) -> usize {
+        self.by_key.len()
     }
 
     pub fn class(&self, id: ClassId) -> Option<&Class> {
@@ -122,9 +139,12 @@ impl Queue {
         let next_owner = self.owners.len();
         let owner = *self.owners.entry(job.owner.clone()).or_insert(next_owner);
         self.by_key.insert(key.clone(), id);
+        let traits = traits();
         self.classes[id.0 as usize] = Some(Class {
+            first_partition: traits.choices.first().map(|choice| choice.partition),
+            foothold: Foothold::of(&key.demand),
             key,
-            traits: traits(),
+            traits,
             owner,
             head: member,
             rest: BTreeSet::new(),

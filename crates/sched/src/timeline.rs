@@ -4,14 +4,15 @@
 //! backfilled around a plan only removes choices that the plan did not make, so the next pass
 //! makes the same plan again.
 
-use std::collections::BTreeMap;
+use std::cell::Cell;
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use fixedbitset::FixedBitSet;
 use site::{NodeId, PartitionId, Seconds, Time};
 
 use crate::cluster::{Booking, Cluster, Pool, PoolId, Tenant};
 use crate::profile::Profile;
+use crate::shortage::{Foothold, Horizon};
 use crate::{Demand, JobId, Layout, Resources, Shape, Totals};
 
 /// Where and when a job could run.
@@ -43,6 +44,7 @@ pub(crate) struct Search<'a> {
     pub demand: &'a Demand,
     pub partition: PartitionId,
     booking: Option<&'a Booking>,
+    foothold: Foothold,
 }
 
 impl<'a> Search<'a> {
@@ -61,6 +63,7 @@ impl<'a> Search<'a> {
             demand,
             partition,
             booking,
+            foothold: Foothold::of(demand),
         })
     }
 
@@ -190,7 +193,7 @@ impl<'a> Search<'a> {
 pub(crate) struct Timeline {
     now: Time,
     /// Only pools that carry a plan need one: the others only gain as their tenants leave.
-    profiles: FxHashMap<PoolId, Profile>,
+    profiles: Vec<Option<Profile>>,
     /// Every time at which a pool gains something, in order. Built for the first plan.
     releases: Option<Vec<(Time, PoolId)>>,
 }
@@ -199,7 +202,7 @@ impl Timeline {
     pub fn new(now: Time) -> Timeline {
         Timeline {
             now,
-            profiles: FxHashMap::default(),
+            profiles: Vec::new(),
             releases: None,
         }
     }
@@ -207,6 +210,10 @@ impl Timeline {
     /// A tenant that is past its limit is being killed, and still has its resources.
     fn leaves(&self, tenant: &Tenant) -> Time {
         tenant.until.max(self.now + Seconds(1))
+    }
+
+    fn profile(&self, id: PoolId) -> Option<&Profile> {
+        self.profiles.get(id.index())?.as_ref()
     }
 
     /// What a pool has free throughout `window` if the jobs that are `gone` leave at once.
@@ -217,7 +224,7 @@ impl Timeline {
                 .filter(|tenant| counts(tenant))
                 .fold(base, |sum: Resources, tenant| sum + tenant.resources)
         };
-        let Some(profile) = self.profiles.get(&id) else {
+        let Some(profile) = self.profile(id) else {
             if window.start == self.now && gone.is_empty() {
                 return pool.free;
             }
@@ -236,7 +243,11 @@ impl Timeline {
 
     /// The slots that `node` offers throughout `window` if the jobs that are `gone` leave at once.
     pub fn slots(&self, search: Search, node: NodeId, window: &Range<Time>, gone: &[JobId]) -> u32 {
-        if !search.is_open(node, window) {
+        // Most nodes that a plan looks at have gone to earlier plans, and this tells soonest.
+        let is_planned = |profile: &Profile| profile.runs_short(window, search.foothold.resources);
+        if (gone.is_empty() && self.profile(node.into()).is_some_and(is_planned))
+            || !search.is_open(node, window)
+        {
             return 0;
         }
         search.slots(
@@ -283,7 +294,7 @@ impl Timeline {
         let releases = self.releases.as_deref().unwrap_or_default();
         let later = &releases[releases.partition_point(|&(time, _)| time <= start)..];
         let mut later = later.chunk_by(|a, b| a.0 == b.0);
-        let mut offers = Offers::default();
+        let mut offers = Offers::new(search.cluster.site.nodes.len());
         let needed = u64::from(search.demand.shape.layout.slots());
         loop {
             let window = search.window(start)?;
@@ -291,13 +302,10 @@ impl Timeline {
             changed
                 .drain(..)
                 .for_each(|node| offers.set(node, slots(node)));
-            if offers.sum >= needed && self.has_licences(search, &window) {
-                offers.refresh(slots);
-                if offers.sum >= needed {
-                    let offer = |node| offers.slots[&node];
-                    return search
-                        .place(window.clone(), |_| offers.slots.keys().copied(), offer)
-                        .ok();
+            if offers.sum.get() >= needed && self.has_licences(search, &window) {
+                let checked = |node| offers.revise(node, slots(node));
+                if let Ok(placement) = search.place(window.clone(), |_| offers.nodes(), checked) {
+                    return Some(placement);
                 }
             }
             let group = later.next()?;
@@ -318,24 +326,45 @@ impl Timeline {
             .map(|&(node, _, resources)| (node.into(), resources));
         let mut ends = Vec::new();
         for (id, resources) in nodes.chain(cluster.licences(&demand.licences)) {
-            if !self.profiles.contains_key(&id) {
+            if self.profiles.len() <= id.index() {
+                self.profiles.resize_with(id.index() + 1, || None);
+            }
+            let mut profile = self.profiles[id.index()].take().unwrap_or_else(|| {
                 let pool = cluster.pool(id);
                 let releases = pool
                     .tenants
                     .iter()
                     .map(|tenant| (self.leaves(tenant), tenant.resources));
-                self.profiles
-                    .insert(id, Profile::new(self.now, pool.free, releases));
-            }
-            self.profiles
-                .entry(id)
-                .and_modify(|profile| profile.claim(&placement.window, resources));
+                Profile::new(self.now, pool.free, releases)
+            });
+            profile.claim(&placement.window, resources);
+            self.profiles[id.index()] = Some(profile);
             ends.push((placement.window.end, id));
         }
         if let Some(releases) = &mut self.releases {
             let at = releases.partition_point(|&(time, _)| time <= placement.window.end);
             releases.splice(at..at, ends);
         }
+    }
+
+    /// What the nodes of a partition can lend from now on without touching a plan.
+    pub fn horizon(&self, cluster: &Cluster, partition: PartitionId) -> Horizon {
+        let mut horizon = Horizon::default();
+        let ahead = self.now..Time(i64::MAX);
+        for node in cluster.nodes_up(partition) {
+            let mut resources = cluster.pool(node.into()).free;
+            let profile = self.profile(node.into()).into_iter();
+            for (until, free) in profile.flat_map(|profile| profile.during(&ahead)) {
+                if !free.covers(resources) {
+                    let time = until.since(self.now);
+                    horizon.note(Foothold { resources, time });
+                    resources = resources.min(free);
+                }
+            }
+            let time = Seconds(u64::MAX);
+            horizon.note(Foothold { resources, time });
+        }
+        horizon
     }
 
     /// Whether anything has been planned. Until then, jobs that start need no [`Timeline::claim`].
@@ -364,28 +393,37 @@ impl Timeline {
     }
 }
 
-/// The nodes that offer slots, in order, and how many they offer together.
-#[derive(Default)]
+/// The slots that each node was last seen to offer, and how many they offer together.
 struct Offers {
-    slots: BTreeMap<NodeId, u32>,
-    sum: u64,
+    slots: Vec<Cell<u32>>,
+    /// The nodes that offer any, and perhaps some that no longer do.
+    nodes: FixedBitSet,
+    sum: Cell<u64>,
 }
 
 impl Offers {
-    fn set(&mut self, node: NodeId, slots: u32) {
-        let before = if slots == 0 {
-            self.slots.remove(&node)
-        } else {
-            self.slots.insert(node, slots)
-        };
-        self.sum = self.sum + u64::from(slots) - u64::from(before.unwrap_or(0));
+    fn new(nodes: usize) -> Offers {
+        Offers {
+            slots: vec![Cell::new(0); nodes],
+            nodes: FixedBitSet::with_capacity(nodes),
+            sum: Cell::new(0),
+        }
     }
 
-    fn refresh(&mut self, slots: impl Fn(NodeId) -> u32) {
-        self.slots.retain(|&node, offer| {
-            *offer = slots(node);
-            *offer > 0
-        });
-        self.sum = self.slots.values().copied().map(u64::from).sum();
+    fn set(&mut self, node: NodeId, slots: u32) {
+        self.nodes.set(node.0 as usize, slots > 0);
+        self.revise(node, slots);
+    }
+
+    fn revise(&self, node: NodeId, slots: u32) -> u32 {
+        let before = self.slots[node.0 as usize].replace(slots);
+        self.sum
+            .update(|sum| sum + u64::from(slots) - u64::from(before));
+        slots
+    }
+
+    fn nodes(&self) -> impl Iterator<Item = NodeId> {
+        let offering = self.nodes.ones().filter(|&node| self.slots[node].get() > 0);
+        offering.map(|node| NodeId(node as u32))
     }
 }

@@ -139,6 +139,29 @@ fn no_backfill_ever_moves_a_planned_start() {
     );
 }
 
+/// More unlike gaps than a pass keeps apart, each of which only one job at the very end can use.
+#[test]
+fn backfill_finds_every_gap_behind_a_long_queue() {
+    let mut rig = Rig::new(40, "[scheduling]\nplan_depth = 40");
+    let on_node = |node: u64, mib: u64, minutes| Ask {
+        memory: MemoryAsk::PerNode(Bytes(mib << 20)),
+        only: [format!("n{node}").parse().unwrap()].into(),
+        ..ask(1, minutes)
+    };
+    for node in 1..=40 {
+        rig.start(on_node(node, 100 * node, 10 * node));
+    }
+    for node in 1..=40 {
+        rig.submit(on_node(node, 8192, 60));
+    }
+    for minutes in 401..1400 {
+        rig.submit(ask(1, minutes));
+    }
+    let fills = |node| rig.submit(on_node(node, 8192 - 100 * node, 10 * node));
+    let fillers: Vec<_> = (1..=40).map(fills).collect();
+    assert_eq!(rig.pass(), fillers);
+}
+
 #[test]
 fn backfill_reaches_the_end_of_a_long_queue_of_different_jobs() {
     let mut rig = Rig::new(1, "");
