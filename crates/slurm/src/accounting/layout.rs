@@ -215,6 +215,13 @@ impl Layout {
         let Some(extra) = cells.len().checked_sub(self.width) else {
             return Err(cut_short());
         };
+        if extra == 0 && self.doubled.is_empty() {
+            let mut found = Cells::default();
+            for &(column, position) in &self.present {
+                found.set(column, unwrapped(&text[cells[position].clone()]));
+            }
+            return Row::read(&found, self.delimiter().is_none(), calendar, line);
+        }
         // Slurm does not escape the delimiter, so the cells too many belong to some free text.
         let read = |wide: usize| {
             let cell = |position: usize| {

@@ -130,7 +130,29 @@ pub fn job_id(cell: &str) -> Result<(JobNumber, Option<&str>), ParseError> {
 }
 
 /// `[D-]HH:MM:SS`. Two parts are refused: a spreadsheet may have dropped the seconds.
+#[inline]
 pub fn duration(cell: &str) -> Result<Seconds, ParseError> {
+    clock(cell.as_bytes()).map_or_else(
+        || any_duration(cell),
+        |[hours, minutes, seconds]| {
+            Ok(Seconds(
+                (u64::from(hours) * 60 + u64::from(minutes)) * 60 + u64::from(seconds),
+            ))
+        },
+    )
+}
+
+/// `HH:MM:SS`.
+#[inline(always)]
+fn clock(text: &[u8]) -> Option<[u8; 3]> {
+    let &[a, b, b':', c, d, b':', e, f] = text else {
+        return None;
+    };
+    let [a, b, c, d, e, f] = [a, b, c, d, e, f].map(|byte| byte.wrapping_sub(b'0'));
+    (a.max(b).max(d).max(f) < 10 && c.max(e) < 6).then(|| [a * 10 + b, c * 10 + d, e * 10 + f])
+}
+
+fn any_duration(cell: &str) -> Result<Seconds, ParseError> {
     let read = || {
         let (first, rest) = leading::<u32>(cell)?;
         let (days, first, rest) = match rest
@@ -160,6 +182,7 @@ pub fn minutes(cell: &str) -> Result<Seconds, ParseError> {
 }
 
 /// A time limit, or `None` if the job has none of its own.
+#[inline]
 pub fn limit(
     cell: &str,
     read: fn(&str) -> Result<Seconds, ParseError>,
@@ -168,9 +191,10 @@ pub fn limit(
         cell.get(..word.len())
             .is_some_and(|start| start.eq_ignore_ascii_case(word))
     };
-    if ["UNLIMITED", "Partition", "INVALID", "INFINITE"]
-        .iter()
-        .any(begins)
+    if !cell.starts_with(|c: char| c.is_ascii_digit())
+        && ["UNLIMITED", "Partition", "INVALID", "INFINITE"]
+            .iter()
+            .any(begins)
     {
         return Ok(None);
     }
@@ -249,6 +273,42 @@ pub struct Tres {
     pub is_whole: bool,
 }
 
+impl Tres {
+    /// Takes the first item if it is one that every run has, in whole numbers. Returns the rest.
+    #[inline]
+    fn take_usual<'a>(&mut self, list: &'a str) -> Option<&'a str> {
+        #[inline(always)]
+        fn item<'a, T: TryFrom<u64>>(
+            list: &'a str,
+            name: &str,
+            unit: &str,
+        ) -> Option<(T, &'a str)> {
+            let (number, rest) = leading(list.strip_prefix(name)?)?;
+            match rest.strip_prefix(unit)? {
+                "" => Some((number, "")),
+                rest => Some((number, rest.strip_prefix(',')?)),
+            }
+        }
+        let rest;
+        match list.as_bytes().first()? {
+            b'b' => {
+                (self.billing, rest) =
+                    item(list, "billing=", "").map(|(n, rest)| (Some(n), rest))?
+            }
+            b'c' => (self.cores, rest) = item(list, "cpu=", "").map(|(n, rest)| (Some(n), rest))?,
+            b'n' => {
+                (self.nodes, rest) = item(list, "node=", "").map(|(n, rest)| (Some(n), rest))?
+            }
+            _ => {
+                let mib: u32;
+                (mib, rest) = item(list, "mem=", "M")?;
+                self.memory = Some(Bytes(u64::from(mib) << 20));
+            }
+        }
+        Some(rest)
+    }
+}
+
 /// `billing=260,cpu=80,gres/gpu:v100=4,gres/gpu=4,mem=768G,node=2`.
 pub fn tres(cell: &str) -> Result<Tres, ParseError> {
     let mut tres = Tres {
@@ -263,6 +323,10 @@ pub fn tres(cell: &str) -> Result<Tres, ParseError> {
     let mut typed_gpus = None;
     let before = |text: &str, stop: u8| text.bytes().position(|byte| byte == stop);
     while !rest.is_empty() {
+        if let Some(after) = tres.take_usual(rest) {
+            rest = after;
+            continue;
+        }
         let item = &rest[..before(rest, b',').unwrap_or(rest.len())];
         rest = rest.get(item.len() + 1..).unwrap_or_default();
         let equals =
@@ -402,39 +466,12 @@ fn serial_date(cell: &str) -> Option<DateTime> {
 /// `2019-07-01T08:00:00`.
 #[inline]
 fn slurms_time(text: &[u8]) -> Option<DateTime> {
-    let [
-        _,
-        _,
-        _,
-        _,
-        b'-',
-        _,
-        _,
-        b'-',
-        _,
-        _,
-        b'T' | b' ',
-        _,
-        _,
-        b':',
-        _,
-        _,
-        b':',
-        _,
-        _,
-    ] = text
+    let ([_, _, _, _, b'-', _, _, b'-', _, _, b'T' | b' '], time) = text.split_first_chunk()?
     else {
         return None;
     };
+    let [hour, minute, second] = clock(time)?.map(u8::cast_signed);
     let two = |at: usize| digits(&text[at..at + 2]).map(|number| number as i8);
-    DateTime::new(
-        digits(&text[..4])? as i16,
-        two(5)?,
-        two(8)?,
-        two(11)?,
-        two(14)?,
-        two(17)?,
-        0,
-    )
-    .ok()
+    let year = digits(&text[..4])? as i16;
+    DateTime::new(year, two(5)?, two(8)?, hour, minute, second, 0).ok()
 }
