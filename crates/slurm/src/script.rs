@@ -105,7 +105,7 @@ impl Script {
     }
 }
 
-/// Undoes what Windows editors do to a script, and says so. Other scripts keep every byte.
+/// Undoes what other systems' editors do to a script, and says so. Other scripts keep every byte.
 fn clean(saved: Vec<u8>) -> Result<(Vec<u8>, Option<String>), ParseError> {
     let warning = |what| {
         Some(format!(
@@ -119,6 +119,14 @@ fn clean(saved: Vec<u8>) -> Result<(Vec<u8>, Option<String>), ParseError> {
     }
     let unmarked = saved.strip_prefix("\u{feff}".as_bytes());
     let body = unmarked.unwrap_or(&saved);
+    // With no line feed, the whole script would be its `#!` line.
+    let lines = body.trim_ascii_end();
+    if lines.contains(&b'\r') && !lines.contains(&b'\n') {
+        let mended = body
+            .iter()
+            .map(|&byte| if byte == b'\r' { b'\n' } else { byte });
+        return Ok((mended.collect(), warning("old Mac line breaks (CR)")));
+    }
     let crlf = body.windows(2).any(|pair| pair == b"\r\n");
     let what = match (unmarked.is_some(), crlf) {
         (false, false) => return Ok((saved, None)),
@@ -206,11 +214,12 @@ mod tests {
     }
 
     #[test]
-    fn a_script_saved_on_windows_runs_as_the_clean_one() {
+    fn a_script_saved_on_another_system_runs_as_the_clean_one() {
         let clean = "#!/bin/sh\n#SBATCH -t 5\necho é\n";
         let saved = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
         let utf16 = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();
-        for bytes in [saved.into_bytes(), utf16] {
+        let mac = clean.replace('\n', "\r");
+        for bytes in [saved.into_bytes(), utf16, mac.into_bytes()] {
             let script = Script::parse(bytes).unwrap();
             assert_eq!(script.bytes, clean.as_bytes());
             assert_eq!((script.directives.len(), script.warnings.len()), (1, 1));

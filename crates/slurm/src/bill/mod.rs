@@ -141,6 +141,11 @@ impl<'a> Tally<'a> {
         if steps && !jobs {
             self.fault(format!("{file} has only steps, and it is jobs that are charged; make the dump with: {DUMP_COMMAND}"));
         }
+        if !checked {
+            self.bill.warnings.push(format!(
+                "{file} has no rows; without -a and -S, sacct lists only your own jobs of today"
+            ));
+        }
         if let Some(other) = reader.passed_over() {
             self.bill.warnings.push(format!(
                 "{file}:{}: {} is not a row, and is left out ({} such in all)",

@@ -128,6 +128,12 @@ fn a_changed_repeat_is_named() {
 }
 
 #[test]
+fn a_dump_without_rows_is_named() {
+    let bill = price(&[&dump(&[])], &[]).unwrap();
+    assert!(bill.total.runs == 0 && bill.warnings[0].starts_with("dump has no rows"));
+}
+
+#[test]
 fn what_cannot_be_priced_is_named() {
     let fixed = |row: &str| {
         format!(
