@@ -76,7 +76,11 @@ impl Pair {
     }
 
     pub fn is_secret(&self) -> bool {
-        SECRETS.iter().any(|key| self.is(key))
+        // This one is meant for MUNGE's socket, but its name draws the database's password.
+        let is_misplaced = self.is("AccountingStoragePass")
+            && !self.value.is_empty()
+            && !self.value.trim_start_matches("socket=").starts_with('/');
+        is_misplaced || SECRETS.iter().any(|key| self.is(key))
     }
 }
 
