@@ -21,8 +21,12 @@ reaches() { await "sacct -nXP --name=$1 -o State | grep '^$2'"; }
 # Waits until the job of this name is pending for this reason.
 waits_for() { await "squeue -h -n $1 -o %r | grep -x '$2'"; }
 
+# The jobs that the controller has seen end, and that accounting has not heard of yet.
+unaccounted() { comm -23 <(squeue -h -t CD,F -o %A | sort) <(sacct -nXP -o JobIDRaw | sort); }
+
 # Waits until nothing is queued, and accounting knows it.
-drained() { await '! { squeue -h; sacct -nXP -o State; } | grep -E " |RUNNING|PENDING" | grep -v CANCELLED'; }
+# shellcheck disable=SC2016
+drained() { await '[ -z "$(squeue -h; unaccounted; sacct -nXP -o State | sed -nE "/RUNNING|PENDING/p")" ]'; }
 
 # The id of the queued job of this name.
 id_of() { squeue -h -n "$1" -o %F | head -n 1; }

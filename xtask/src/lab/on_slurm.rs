@@ -10,6 +10,7 @@ use crate::centre::Centre;
 use crate::scratch::Scratch;
 use crate::shell::{Shell, eventually, fill};
 use crate::slurm::Slurm;
+use crate::workspace;
 
 /// Jobs that run to their limit of one minute, so that each has one right price on either engine.
 const MINUTE_JOBS: [(&str, &str); 4] = [
@@ -41,6 +42,7 @@ pub fn run(binary: &Path) -> Result<()> {
         lab.login_node()?;
         lab.preemption()?;
         lab.outages()?;
+        lab.roll_back()?;
         check("four jobs are charged the same on both engines", || {
             await_prices(&twin, &twins_jobs)?;
             await_prices(&lab.member, &jobs)
@@ -161,6 +163,34 @@ impl Lab<'_> {
             admin.ok("hpcsite link ../bin")?;
             admin.prints("ls ../bin | xargs", "hpcsite sbalance sinteract")
         })
+    }
+
+    /// Slurm's parser accepts a state folder below a plain file, and its controller dies of it.
+    fn roll_back(&self) -> Result<()> {
+        let admin = self
+            .centre
+            .shell
+            .with("RESTART", workspace::file("slurm/restart.sh"));
+        check(
+            "apply puts the files back if the controller dies, and no job is lost",
+            || {
+                let job = submit(&self.member, "-n2", "until [ -e go ]; do sleep 0.2; done")?;
+                admin.awaits(&format!("squeue -h -j {job} -o %T"), "RUNNING")?;
+                let before = admin.ok("sha256sum ../etc/*.conf")?;
+                admin.ok(
+                    r#"sed 's|/state"|/password/state"|' ../home/site.toml > fatal.toml &&
+                   echo "restart = ['$RESTART']" >> fatal.toml"#,
+                )?;
+                admin.refused(
+                    "hpcsite slurm apply --site fatal.toml --timeout 12s",
+                    "the former files are back, and the controller answers",
+                )?;
+                admin.ok("grep 'fatal.*password/state' ../log/slurmctld")?;
+                admin.prints("sha256sum ../etc/*.conf", &before)?;
+                admin.ok("touch go")?;
+                admin.awaits(&receipt(&job, ".state"), "COMPLETED")
+            },
+        )
     }
 
     fn wallets(&self) -> Result<()> {
