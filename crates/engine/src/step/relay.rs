@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::rc::Rc;
 use std::thread;
+use std::time::Duration;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
@@ -12,6 +13,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 const CHUNK: usize = 64 * 1024;
 /// More than a pipe can hold, so that only a writer that is still at work is cut short.
 const CHUNKS_PER_DRAIN: usize = 32;
+const FAREWELL_PAUSE: Duration = Duration::from_millis(200);
 
 /// Carries one stream of one task.
 pub struct Relay {
@@ -91,8 +93,8 @@ impl Relay {
     }
 }
 
-/// Copies `input` to every listener, and then `farewell`, from a thread that is never joined:
-/// nothing can interrupt its read.
+/// Copies `input` to every listener, and then `farewell` again and again, from a thread that is
+/// never joined: nothing can interrupt its read.
 pub fn broadcast(
     mut input: File,
     mut listeners: Vec<File>,
@@ -105,8 +107,10 @@ pub fn broadcast(
         {
             listeners.retain_mut(|listener| listener.write_all(&buffer[..length]).is_ok());
         }
-        for mut listener in listeners {
-            let _ = listener.write_all(farewell);
+        // A terminal's end of file serves one read, and is lost if a shell changes its mode first.
+        while !farewell.is_empty() && !listeners.is_empty() {
+            listeners.retain_mut(|listener| listener.write_all(farewell).is_ok());
+            thread::sleep(FAREWELL_PAUSE);
         }
     };
     thread::Builder::new().spawn(copy).map(drop)

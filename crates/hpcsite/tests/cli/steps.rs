@@ -288,3 +288,12 @@ fn sinteract_asks_who_pays_and_gives_a_terminal() {
         3
     );
 }
+
+#[test]
+fn a_terminal_ends_with_its_input() {
+    let centre = Centre::start();
+    let shell_ran = with_input(&centre, &["sinteract"], "echo $((6 * 7))\n");
+    assert_has(&shell_ran.stdout, "42\r\n");
+    let args = [vec!["sinteract"], shell("-t1", "cat; cat; exit 3")].concat();
+    assert_eq!(with_input(&centre, &args, "no line end").status, 3);
+}
