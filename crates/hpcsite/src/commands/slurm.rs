@@ -146,6 +146,12 @@ fn apply(global: &Global, args: Apply) -> Outcome {
     if site.slurm.manage != Manage::Everything {
         return Err(Failure::plain(ApplyError::NotManaged));
     }
+    if site.engine != site::EngineKind::Slurm {
+        return Err(Failure::new(
+            "the site file is for the embedded engine, so it may not describe this Slurm",
+            "set engine = \"slurm\" under [site], or adopt a running Slurm with `hpcsite init --from-slurm`",
+        ));
+    }
     let (plan, _, target) = plan_for(&site, &args.release)?;
     if let Some(installed) = config::installed_version().filter(|&installed| installed < target) {
         return Err(Failure::new(

@@ -29,7 +29,8 @@ impl Cluster {
     /// Writes the site file, with more in its `[slurm]` table.
     fn describe(&self, more: &str) {
         let conf = self.0.work().join("etc/slurm.conf");
-        let text = format!("{SMALL_SITE}[slurm]\npmix = false\nconf = {conf:?}\n{more}\n");
+        let site = SMALL_SITE.replace("[site]", "[site]\nengine = 'slurm'");
+        let text = format!("{site}[slurm]\npmix = false\nconf = {conf:?}\n{more}\n");
         fs::write(self.0.home().join("site.toml"), text).unwrap();
     }
 
@@ -135,6 +136,15 @@ fn a_refused_apply_changes_nothing() {
         let ran = cluster.run("slurm apply");
         assert!(ran.status == 1 && ran.stderr.contains(expected), "{ran:?}");
     }
+    cluster.describe("verbatim.slurm = 'MinJobAge=60'");
+    let site_file = cluster.0.home().join("site.toml");
+    let text = fs::read_to_string(&site_file).unwrap();
+    fs::write(site_file, text.replace("engine = 'slurm'", "")).unwrap();
+    let ran = cluster.run("slurm apply");
+    assert!(
+        ran.status == 1 && ran.stderr.contains("embedded engine"),
+        "{ran:?}"
+    );
     assert_eq!(
         (cluster.0.read("etc/slurm.conf"), cluster.changing_calls()),
         (before, Vec::new())
