@@ -63,10 +63,15 @@ impl<'a> Body<'a> {
     }
 
     fn measured(&self) -> String {
-        let since = page::beginning(self.report.measured_since, &self.zone);
+        let Report {
+            measured_since,
+            measured_until,
+            ..
+        } = self.report;
         format!(
-            "{since} to {}",
-            page::end(self.report.measured_until, &self.zone)
+            "{} to {}",
+            measured_since.day(&self.zone),
+            measured_until.last_day(&self.zone)
         )
     }
 

@@ -33,21 +33,24 @@ const SHARED_FILE_SYSTEMS: [(u32, &str); 7] = [
     (0xFE53_4D42, "SMB"),
 ];
 
+/// SQLite gives its other files the mode of this one. Scripts and environments are private.
+fn create_private(path: &Path) -> Result<()> {
+    let created = File::options()
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .open(path);
+    created.map(drop).map_err(|cause| Error::Open {
+        path: path.to_owned(),
+        cause,
+    })
+}
+
 impl Store {
     /// Opens the store for writing, making or migrating it if need be.
     pub fn open(path: &Path) -> Result<Store> {
         Store::check_place(path.parent().unwrap_or(path))?;
-        // SQLite gives its other files the mode of this one. Scripts and environments are private.
-        let created = File::options()
-            .append(true)
-            .create(true)
-            .mode(0o600)
-            .open(path)
-            .map(drop);
-        created.map_err(|cause| Error::Open {
-            path: path.to_owned(),
-            cause,
-        })?;
+        create_private(path)?;
         let store = Store::from(Connection::open(path)?)?;
         let found = store.format(path)?;
         store
@@ -70,6 +73,14 @@ impl Store {
         let store = Store::from(Connection::open_in_memory()?)?;
         store.migrate(0)?;
         Ok(store)
+    }
+
+    /// Copies what has been committed into a new file.
+    pub fn save_as(&self, path: &Path) -> Result<()> {
+        create_private(path)?;
+        let name = path.as_os_str().as_encoded_bytes();
+        self.db.execute("VACUUM INTO cast(?1 AS TEXT)", [name])?;
+        Ok(())
     }
 
     /// Refuses a folder on a shared file system.
