@@ -56,3 +56,32 @@ pub fn outlook(burn: &Burn, zone: &TimeZone) -> String {
         ),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use site::Time;
+
+    use super::*;
+
+    #[test]
+    fn a_year_of_uneven_spending_is_a_small_picture_that_says_when_it_ends() {
+        let level = |day: i64, su| Level { at: Time(day * 86_400), su: Su::whole(su) };
+        let history = (0..366).scan(9_000_000, |left, day| {
+            *left -= (day * day * 7919 % 97).pow(3) / 12;
+            Some(level(day, *left))
+        });
+        let history: Vec<_> = history.collect();
+        let dry = level(400, 0);
+        let burn = Burn {
+            project: "p".parse().unwrap(),
+            su_per_day: Su(20_000_400_000),
+            runs_dry: Some(dry.at),
+            outlook: Outlook::RunsDry { at: dry.at },
+            forecast: vec![history[365], dry],
+            history,
+        };
+        let svg = burn_down(&burn, &TimeZone::UTC);
+        assert!(svg.len() < 4000, "{}", svg.len());
+        assert!(svg.contains("At 20,000 SU a day, it runs dry on 1971-02-05."), "{svg}");
+    }
+}

@@ -4,11 +4,13 @@ use site::{Seconds, Su};
 
 /// With thousands separators, and rounded to at most two decimals: `1,234.5`.
 pub fn amount(su: Su) -> String {
+    aligned(su).trim_end_matches('0').trim_end_matches('.').to_owned()
+}
+
+/// As [`amount`], but always with two decimals, for a column.
+pub fn aligned(su: Su) -> String {
     let hundredths = (su.0.unsigned_abs() + 5_000) / 10_000;
-    let sign = if su.0 < 0 && hundredths > 0 { "-" } else { "" };
-    let decimals = format!(".{:02}", hundredths % 100);
-    let decimals = decimals.trim_end_matches('0').trim_end_matches('.');
-    format!("{sign}{}{decimals}", count(hundredths / 100))
+    price(su.0.signum() * hundredths as i64, count)
 }
 
 /// As [`amount`], but without the decimals of 100 SU or more.
