@@ -12,8 +12,8 @@ use crate::{Palette, Unit, calendar};
 const WIDTH: f64 = 1000.0;
 const GRAIN: f64 = 2.0;
 
-/// With more points than this, a line is drawn thinner.
-const DENSE: usize = 120;
+/// A line whose path takes more bytes than this is jagged, and is drawn thinner.
+const DENSE: usize = 900;
 
 pub struct TimeChart<'a> {
     /// What it shows, for those who cannot see it.
@@ -108,12 +108,12 @@ impl Plot {
                 r#"<circle class="{colour}" cx="{x}" cy="{y}" r="4"/>"#
             ));
         }
-        let dense = if points.len() > DENSE { " dense" } else { "" };
+        let path = line::path(&points);
+        let dense = if path.len() > DENSE { " dense" } else { "" };
         frame.put(format_args!(
             r#"<svg class="{colour}{dense}" y="{TOP}" height="{PLOT}" viewBox="0 0 {WIDTH} {}" preserveAspectRatio="none">"#,
             PLOT * GRAIN
         ));
-        let path = line::path(&points);
         if series.stroke == Stroke::Area && left < right {
             let (_, zero) = self.on_grid((self.first, 0.0));
             frame.put(format_args!(

@@ -65,8 +65,11 @@ mod tests {
 
     #[test]
     fn a_year_of_uneven_spending_is_a_small_picture_that_says_when_it_ends() {
-        let level = |day: i64, su| Level { at: Time(day * 86_400), su: Su::whole(su) };
-        let history = (0..366).scan(9_000_000, |left, day| {
+        let level = |day: i64, su| Level {
+            at: Time(day * 86_400),
+            su: Su::whole(su),
+        };
+        let history = (0..366_i64).scan(9_000_000, |left, day| {
             *left -= (day * day * 7919 % 97).pow(3) / 12;
             Some(level(day, *left))
         });
@@ -82,6 +85,9 @@ mod tests {
         };
         let svg = burn_down(&burn, &TimeZone::UTC);
         assert!(svg.len() < 4000, "{}", svg.len());
-        assert!(svg.contains("At 20,000 SU a day, it runs dry on 1971-02-05."), "{svg}");
+        assert!(
+            svg.contains("At 20,000 SU a day, it runs dry on 1971-02-05."),
+            "{svg}"
+        );
     }
 }

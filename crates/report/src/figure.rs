@@ -4,7 +4,10 @@ use site::{Seconds, Su};
 
 /// With thousands separators, and rounded to at most two decimals: `1,234.5`.
 pub fn amount(su: Su) -> String {
-    aligned(su).trim_end_matches('0').trim_end_matches('.').to_owned()
+    aligned(su)
+        .trim_end_matches('0')
+        .trim_end_matches('.')
+        .to_owned()
 }
 
 /// As [`amount`], but always with two decimals, for a column.

@@ -162,11 +162,20 @@ impl Body<'_> {
 
     fn spending_table(&self, caption: &'static str, heading: &str, rows: &[Spending]) -> Table {
         let row = |name: &str, spending: &Spending| {
-            let price = spending.price_hundredths.map(|price| figure::price(price, count));
-            Row::new(name, [figure::aligned(spending.su)].into_iter().chain(price))
+            let price = spending
+                .price_hundredths
+                .map(|price| figure::price(price, count));
+            Row::new(
+                name,
+                [figure::aligned(spending.su)].into_iter().chain(price),
+            )
         };
         let currency = self.summary.currency.as_ref();
-        let headings = [heading, "SU", currency.map_or("", |currency| &currency.code)];
+        let headings = [
+            heading,
+            "SU",
+            currency.map_or("", |currency| &currency.code),
+        ];
         let headings = &headings[..2 + usize::from(currency.is_some())];
         Table::new(
             caption,

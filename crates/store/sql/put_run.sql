@@ -1,4 +1,5 @@
-INSERT INTO runs (
+-- OR FAIL, because any failure rolls back the whole transaction: it spares a journal for each run.
+INSERT OR FAIL INTO runs (
     id, cluster, job, submitted, attempt, label, user, project, partition, state, started, ended,
     elapsed, time_limit, nodes, cores, gpus, memory, rate, is_free, charge, refunded, detail,
     array, billing, is_runaway, placement

@@ -77,11 +77,16 @@ impl Store {
     }
 
     fn write(&self, sql: &str, params: impl Params) -> Result<()> {
+        self.writer(sql)?.execute(params)?;
+        Ok(())
+    }
+
+    /// A statement to execute many times, in the open transaction.
+    fn writer(&self, sql: &str) -> Result<rusqlite::CachedStatement<'_>> {
         if self.db.is_autocommit() {
             self.db.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
         }
-        self.db.prepare_cached(sql)?.execute(params)?;
-        Ok(())
+        Ok(self.db.prepare_cached(sql)?)
     }
 
     fn each(

@@ -7,6 +7,7 @@ use rusqlite::{Row, params};
 use site::{ProjectName, Su, Time, UserName};
 
 use crate::column::{Columns, Unsigned, Word};
+use crate::reports::Clerk;
 use crate::{Result, Store};
 
 /// An account takes two columns, starting at `index`: its kind, and a grant's id.
@@ -82,40 +83,45 @@ impl Store {
         Ok(wallets)
     }
 
-    pub fn add_entry(&self, entry: &Entry) -> Result<()> {
-        let filing = self.filing(entry)?;
-        self.write(
+    /// The runs that they charge must have been put.
+    pub fn add_entries(&self, entries: &[Entry]) -> Result<()> {
+        if entries.is_empty() {
+            return Ok(());
+        }
+        let mut add_entry = self.writer(
             "INSERT INTO entries (at, dated, kind, author, reason, run) VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-            params![
+        )?;
+        let mut add_posting =
+            self.writer("INSERT INTO postings VALUES (?1, ?2, ?3, ?4, ?5, ?6)")?;
+        let mut clerk = Clerk::new(self)?;
+        for entry in entries {
+            let filing = clerk.filing(entry)?;
+            let number = add_entry.insert(params![
                 entry.at.0,
                 filing.dated.0,
                 Word(entry.kind),
                 entry.author.as_ref().map(UserName::as_str),
                 entry.reason,
                 entry.run.map(|run| Unsigned(run.0))
-            ],
-        )?;
-        let id = self.db.last_insert_rowid();
-        self.file(id, entry, &filing)?;
-        (0_u32..)
-            .zip(&entry.postings)
-            .try_for_each(|(line, posting)| {
+            ])?;
+            for (line, posting) in (0_u32..).zip(&entry.postings) {
                 let (kind, grant): (&dyn rusqlite::ToSql, _) = match posting.account {
                     Account::Grant(id) => (&"grant", Some(Unsigned(id.0))),
                     other => (&Word(other), None),
                 };
-                self.write(
-                    "INSERT INTO postings VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-                    params![
-                        id,
-                        line,
-                        posting.project.as_str(),
-                        kind,
-                        grant,
-                        posting.amount.0
-                    ],
-                )
-            })
+                let project = posting.project.as_str();
+                add_posting.execute(params![
+                    number,
+                    line,
+                    project,
+                    kind,
+                    grant,
+                    posting.amount.0
+                ])?;
+            }
+            clerk.file(number, entry, &filing)?;
+        }
+        Ok(())
     }
 
     /// Visits every entry in order, with its number.

@@ -56,6 +56,8 @@ impl Store {
         store
             .db
             .execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")?;
+        // In KiB. A commit of imported runs changes more pages than the default holds.
+        store.db.pragma_update(None, "cache_size", -16_384)?;
         store.migrate(found)?;
         Ok(store)
     }

@@ -14,6 +14,7 @@ mod wallet;
 use std::cell::RefCell;
 
 pub use filing::BROUGHT_FORWARD;
+pub(crate) use filing::Clerk;
 pub use load::{Load, QUARTER};
 pub use review::Review;
 pub use span::{Day, Span};

@@ -292,10 +292,7 @@ impl Centre {
             .iter()
             .filter(|entry| entry.kind != ledger::EntryKind::Charge)
             .count() as u64;
-        changes
-            .entries
-            .iter()
-            .try_for_each(|entry| self.store.add_entry(entry))?;
+        self.store.add_entries(&changes.entries)?;
         let wallets = changes
             .wallets
             .iter()

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ledger::{Account, Entry, EntryKind};
-use rusqlite::params;
-use site::{PartitionName, ProjectName, Su, Time, UserName};
+use rusqlite::{CachedStatement, OptionalExtension, Row, params};
+use rustc_hash::FxHashMap;
+use site::{PartitionName, ProjectName, Time, UserName};
 
 use super::{Day, Flow, Heading};
 use crate::column::{Columns, Unsigned, Word};
@@ -19,28 +20,39 @@ pub(crate) struct Filing {
     heading: Heading,
 }
 
-/// In the order of their tables' keys.
 #[derive(Default)]
 pub(super) struct Sums {
-    days: BTreeMap<(i64, ProjectName, Day), Flow>,
-    weeks: BTreeMap<(i64, ProjectName, Heading), Flow>,
+    days: FxHashMap<(Day, ProjectName), Flow>,
+    weeks: FxHashMap<(i64, ProjectName, Heading), Flow>,
 }
 
-impl Store {
+/// Files one batch of entries.
+pub(crate) struct Clerk<'a> {
+    store: &'a Store,
+    find_run: CachedStatement<'a>,
+    add_movement: CachedStatement<'a>,
+}
+
+impl Clerk<'_> {
+    pub fn new(store: &Store) -> Result<Clerk<'_>> {
+        Ok(Clerk {
+            store,
+            find_run: store.writer("SELECT ended, user, partition FROM runs WHERE id = ?1")?,
+            add_movement: store
+                .writer("INSERT INTO movements VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)")?,
+        })
+    }
+
     /// A charge counts when its run ended, however much later it is heard of.
-    pub(crate) fn filing(&self, entry: &Entry) -> Result<Filing> {
-        let run = match entry.run {
-            Some(run) => self.all(
-                "SELECT ended, user, partition FROM runs WHERE id = ?1",
-                [Unsigned(run.0)],
-                |row| Ok((row.get::<_, Option<i64>>(0)?, row.text(1)?, row.text(2)?)),
-            )?,
-            None => Vec::new(),
+    pub fn filing(&mut self, entry: &Entry) -> Result<Filing> {
+        let read = |row: &Row| {
+            let ended = row.get::<_, Option<i64>>(0)?.map(Time);
+            Ok((ended, Some(row.text(1)?), Some(row.text(2)?)))
         };
-        let (ended, user, partition) = match run.into_iter().next() {
-            Some((ended, user, partition)) => (ended.map(Time), Some(user), Some(partition)),
-            None => (None, None, None),
-        };
+        let run = self
+            .find_run
+            .query_row([entry.run.map(|run| Unsigned(run.0))], read);
+        let (ended, user, partition) = run.optional()?.unwrap_or_default();
         let is_automatic = entry.author.is_none() && entry.run.is_none();
         let dated = match entry.kind {
             EntryKind::Charge => ended.map_or(entry.at, |ended| ended.min(entry.at)),
@@ -65,10 +77,12 @@ impl Store {
                 _ => None,
             });
         let sql = "SELECT count(*) = 0 FROM grants WHERE project = ?1 AND id < ?2";
-        grant.map_or(Ok(false), |grant| self.one(sql, grant, |row| row.get(0)))
+        grant.map_or(Ok(false), |grant| {
+            self.store.one(sql, grant, |row| row.get(0))
+        })
     }
 
-    pub(crate) fn file(&self, number: i64, entry: &Entry, filing: &Filing) -> Result<()> {
+    pub fn file(&mut self, number: i64, entry: &Entry, filing: &Filing) -> Result<()> {
         let mut flows = BTreeMap::<&ProjectName, Flow>::new();
         for posting in &entry.postings {
             let flow = flows.entry(&posting.project).or_default();
@@ -79,27 +93,23 @@ impl Store {
             }
         }
         let (Filing { dated, heading }, day) = (filing, Day::of(filing.dated));
-        let sums = &mut *self.sums.money.borrow_mut();
+        let sums = &mut *self.store.sums.money.borrow_mut();
         for (project, flow) in flows {
-            self.write(
-                "INSERT INTO movements VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
-                params![
-                    day.0,
-                    project.as_str(),
-                    dated.0,
-                    number,
-                    Word(heading.kind),
-                    heading.user.as_ref().map(UserName::as_str),
-                    heading.partition.as_ref().map(PartitionName::as_str),
-                    flow.to_grants.0,
-                    flow.to_spent.0,
-                ],
-            )?;
-            let week = day.week();
-            *sums.days.entry((week, project.clone(), day)).or_default() += flow;
+            self.add_movement.execute(params![
+                day.0,
+                project.as_str(),
+                dated.0,
+                number,
+                Word(heading.kind),
+                heading.user.as_ref().map(UserName::as_str),
+                heading.partition.as_ref().map(PartitionName::as_str),
+                flow.to_grants.0,
+                flow.to_spent.0,
+            ])?;
+            *sums.days.entry((day, project.clone())).or_default() += flow;
             *sums
                 .weeks
-                .entry((week, project.clone(), heading.clone()))
+                .entry((day.week(), project.clone(), heading.clone()))
                 .or_default() += flow;
         }
         Ok(())
@@ -108,33 +118,41 @@ impl Store {
 
 impl Sums {
     pub(super) fn write(self, store: &Store) -> Result<()> {
-        let weeks: BTreeSet<i64> = self.days.keys().map(|&(week, ..)| week).collect();
+        if self.days.is_empty() {
+            return Ok(());
+        }
+        let weeks: BTreeSet<i64> = self.days.keys().map(|(day, _)| day.week()).collect();
         for week in weeks {
             store.write("INSERT OR IGNORE INTO weeks VALUES (?1)", [week])?;
         }
-        for ((week, project, day), flow) in self.days {
-            let Flow {
-                to_grants: Su(to_grants),
-                to_spent: Su(to_spent),
-            } = flow;
-            store.write(
-                include_str!("../../sql/reports/add_wallet_day.sql"),
-                params![week, project.as_str(), day.0, to_grants, to_spent],
-            )?;
+        let mut add = store.writer(include_str!("../../sql/reports/add_wallet_day.sql"))?;
+        for (
+            (day, project),
+            Flow {
+                to_grants,
+                to_spent,
+            },
+        ) in self.days
+        {
+            add.execute(params![
+                day.week(),
+                project.as_str(),
+                day.0,
+                to_grants.0,
+                to_spent.0
+            ])?;
         }
+        let mut add = store.writer(include_str!("../../sql/reports/add_wallet_week.sql"))?;
         for ((week, project, heading), flow) in self.weeks {
-            store.write(
-                include_str!("../../sql/reports/add_wallet_week.sql"),
-                params![
-                    week,
-                    project.as_str(),
-                    Word(heading.kind),
-                    heading.user.as_ref().map(UserName::as_str),
-                    heading.partition.as_ref().map(PartitionName::as_str),
-                    flow.to_grants.0,
-                    flow.to_spent.0,
-                ],
-            )?;
+            add.execute(params![
+                week,
+                project.as_str(),
+                Word(heading.kind),
+                heading.user.as_ref().map(UserName::as_str),
+                heading.partition.as_ref().map(PartitionName::as_str),
+                flow.to_grants.0,
+                flow.to_spent.0,
+            ])?;
         }
         Ok(())
     }

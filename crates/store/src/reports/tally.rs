@@ -1,8 +1,7 @@
 //! Keeping the sums of runs. A run that is written again is taken out as it was, and put in as it is.
 
-use std::collections::BTreeMap;
-
 use rusqlite::params;
+use rustc_hash::FxHashMap;
 use site::{PartitionName, ProjectName, Su, UserName};
 
 use super::Day;
@@ -21,7 +20,7 @@ pub struct Usage {
     pub su: Su,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct WaitClass {
     pub partition: PartitionName,
     /// Positions in [`protocol::SIZES`] and [`protocol::WAITS`].
@@ -35,12 +34,11 @@ pub struct Wait {
     pub wait_s: i64,
 }
 
-/// In the order of their tables' keys.
 #[derive(Default)]
 pub(super) struct Tally {
-    usage: BTreeMap<(Day, ProjectName, UserName), Usage>,
-    waits: BTreeMap<(Day, WaitClass), Wait>,
-    load: BTreeMap<(i64, String), Step>,
+    usage: FxHashMap<(Day, ProjectName, UserName), Usage>,
+    waits: FxHashMap<(Day, WaitClass), Wait>,
+    load: FxHashMap<(i64, String), Step>,
 }
 
 impl Usage {
@@ -96,6 +94,10 @@ impl Tally {
     }
 
     pub(super) fn write(self, store: &Store) -> Result<()> {
+        if self.usage.is_empty() {
+            return Ok(());
+        }
+        let mut add = store.writer(include_str!("../../sql/reports/add_use_day.sql"))?;
         for ((day, project, user), usage) in self.usage {
             let Usage {
                 runs,
@@ -103,44 +105,37 @@ impl Tally {
                 gpu_s,
                 su,
             } = usage;
-            store.write(
-                include_str!("../../sql/reports/add_use_day.sql"),
-                params![
-                    day.0,
-                    project.as_str(),
-                    user.as_str(),
-                    runs,
-                    core_s,
-                    gpu_s,
-                    su.0
-                ],
-            )?;
+            add.execute(params![
+                day.0,
+                project.as_str(),
+                user.as_str(),
+                runs,
+                core_s,
+                gpu_s,
+                su.0
+            ])?;
         }
+        let mut add = store.writer(include_str!("../../sql/reports/add_wait_day.sql"))?;
         for ((day, class), Wait { jobs, wait_s }) in self.waits {
-            store.write(
-                include_str!("../../sql/reports/add_wait_day.sql"),
-                params![
-                    day.0,
-                    class.partition.as_str(),
-                    class.size,
-                    class.band,
-                    jobs,
-                    wait_s
-                ],
-            )?;
+            add.execute(params![
+                day.0,
+                class.partition.as_str(),
+                class.size,
+                class.band,
+                jobs,
+                wait_s
+            ])?;
         }
+        let mut add = store.writer(include_str!("../../sql/reports/add_load_step.sql"))?;
         for ((quarter, node_type), step) in self.load {
-            store.write(
-                include_str!("../../sql/reports/add_load_step.sql"),
-                params![
-                    quarter,
-                    node_type,
-                    step.cores,
-                    step.gpus,
-                    step.core_lag,
-                    step.gpu_lag
-                ],
-            )?;
+            add.execute(params![
+                quarter,
+                node_type,
+                step.cores,
+                step.gpus,
+                step.core_lag,
+                step.gpu_lag
+            ])?;
         }
         Ok(())
     }

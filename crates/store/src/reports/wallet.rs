@@ -21,7 +21,7 @@ pub struct Flow {
 }
 
 /// What entries are summed under. Only a run's have a user and a partition.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Heading {
     pub kind: EntryKind,
     pub user: Option<UserName>,
