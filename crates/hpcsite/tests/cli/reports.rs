@@ -22,10 +22,21 @@ fn with_history() -> Centre {
     let site = SMALL_SITE
         .replace("timezone = \"UTC\"", "timezone = \"Asia/Bangkok\"")
         .replace("stand_ins = true", "engine = \"slurm\"");
-    let centre = Centre::with_site(&format!(
-        "{site}[charging]\ncurrency = \"THB\"\nprice_per_su = 0.025\n"
-    ));
-    centre.ok(&["project", "set", "p1", "--description", HOSTILE]);
+    let site = site + "[charging]\ncurrency = 'THB'\nprice_per_su = 0.025\n";
+    let centre = Centre::empty();
+    std::fs::write(centre.home().join("site.toml"), site).unwrap();
+    // The centre must not find any Slurm that this host has.
+    let up = centre.command(&["up"]).env("PATH", centre.work()).output();
+    assert!(up.unwrap().status.success());
+    centre.ok(&[
+        "project",
+        "add",
+        "p1",
+        "--grant",
+        "1000000",
+        "--description",
+        HOSTILE,
+    ]);
     centre.write("dump", DUMP);
     centre.ok(&["slurm", "sync", "--dump", "dump"]);
     centre
