@@ -70,6 +70,11 @@ impl Home {
         self.0.join("on-slurm")
     }
 
+    /// The free port that the portal took, which it asks for again after a restart.
+    pub fn portal_port(&self) -> PathBuf {
+        self.0.join("portal.port")
+    }
+
     /// Space set aside for a full disk.
     pub fn reserve(&self) -> PathBuf {
         self.0.join("reserve")

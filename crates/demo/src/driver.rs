@@ -51,6 +51,7 @@ impl Driver {
                 Answer::Now(reply) => reply,
                 Answer::Deferred(read) => read(self.centre.store())?,
                 Answer::NotYet(job) => unreachable!("nothing here waits for job {job}"),
+                Answer::Errand(..) => unreachable!("nothing here runs another program"),
             },
         };
         Ok(O::reply(reply).expect("an operation gets its own reply"))

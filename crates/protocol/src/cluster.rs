@@ -24,6 +24,8 @@ pub struct Status {
     pub manage: Option<site::Manage>,
     pub site_file: Raw,
     pub timezone: String,
+    /// Where the portal is, if it is served.
+    pub portal: Option<String>,
     /// Whom it serves, if it was not started by root.
     pub serves_only: Option<UserName>,
     pub nodes: usize,

@@ -79,6 +79,7 @@ pub struct ReceiptRun {
     pub nodes: String,
     pub allocation: Allocation,
     pub rate: Rate,
+    pub submitted: Time,
     pub started: Time,
     pub ended: Option<Time>,
     pub elapsed_s: Seconds,

@@ -4,24 +4,35 @@
 //! private to one build of the binary; the types marked as stored are also the store's JSON, and
 //! may only gain fields that have defaults.
 
+mod board;
 mod cluster;
 mod explain;
 mod jobs;
+mod keys;
 mod money;
 mod operation;
+mod paging;
+mod people;
 mod projects;
+mod proposals;
 mod refusal;
 mod reports;
 mod slurm;
 mod submission;
 pub mod wire;
+pub mod words;
 
+pub use board::*;
 pub use cluster::*;
 pub use explain::*;
 pub use jobs::*;
+pub use keys::*;
 pub use money::*;
 pub use operation::{Operation, Reply, Request};
+pub use paging::*;
+pub use people::*;
 pub use projects::*;
+pub use proposals::*;
 pub use refusal::{Refusal, RefusalKind};
 pub use reports::*;
 pub use site::Raw;

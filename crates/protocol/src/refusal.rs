@@ -21,6 +21,10 @@ pub enum RefusalKind {
     /// The caller may not do this.
     Denied,
     Invalid,
+    /// There is no such proposal, token or file.
+    Missing,
+    /// It is at odds with what has been done already.
+    Conflict,
     UnknownJob,
     /// The job has ended.
     JobOver,

@@ -55,7 +55,7 @@ impl std::ops::AddAssign for Imported {
 }
 
 /// A run as Slurm's accounting has it. Its id and submit time are its key.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SlurmRun {
     pub job: JobId,
     pub submitted: Time,

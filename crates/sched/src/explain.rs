@@ -281,13 +281,12 @@ impl Scheduler {
         timeline: &Timeline,
         purse: &dyn Credit,
     ) -> Vec<Change> {
-        let project = &job.owner.project;
         let starts = |demand: &Demand, partition| {
             let placement = Search::new(&self.cluster, demand, partition)
                 .and_then(|search| timeline.fit_now(search).ok());
             placement.is_some_and(|placement| {
                 purse.covers(Offer {
-                    project,
+                    owner: &job.owner,
                     partition,
                     totals: placement.totals(),
                     time_limit: placement.time_limit(),
@@ -304,7 +303,7 @@ impl Scheduler {
             .partition_ids()
             .filter(|partition| !partitions.contains(partition));
         let others = others.filter(|&other| {
-            admit::allocation(&self.cluster, &job.demand, other, Some(project)).is_ok()
+            admit::allocation(&self.cluster, &job.demand, other, Some(&job.owner.project)).is_ok()
                 && starts(&job.demand, other)
         });
         changes.extend(

@@ -5,18 +5,18 @@
 
 use std::sync::Arc;
 
-use site::{PartitionId, ProjectName, Seconds, Time};
+use site::{PartitionId, Seconds, Time};
 
 use crate::cluster::Cluster;
 use crate::queue::{Choice, Class, ClassId, Queue, Turn, Walk};
 use crate::shortage::Shortages;
 use crate::timeline::{Placement, Search, Timeline};
-use crate::{Demand, Effect, JobId, Reason, Run, Scheduler, Totals, limits, preempt};
+use crate::{Demand, Effect, JobId, Owner, Reason, Run, Scheduler, Totals, limits, preempt};
 
 /// What a run would be given, for pricing.
 #[derive(Clone, Copy, Debug)]
 pub struct Offer<'a> {
-    pub project: &'a ProjectName,
+    pub owner: &'a Owner,
     pub partition: PartitionId,
     pub totals: Totals,
     pub time_limit: Seconds,
@@ -328,7 +328,7 @@ impl Scheduler {
             return Some(Reason::Limit(ceiling));
         }
         let offer = Offer {
-            project: &owner.project,
+            owner,
             partition: choice.partition,
             totals: choice.totals,
             time_limit,
@@ -383,7 +383,7 @@ impl Scheduler {
         let (owner, root) = (job.owner.clone(), job.root());
         let time_limit = placement.time_limit();
         let offer = Offer {
-            project: &owner.project,
+            owner: &owner,
             partition: placement.partition,
             totals: placement.totals(),
             time_limit,

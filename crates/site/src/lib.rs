@@ -21,6 +21,7 @@ mod rate;
 mod raw;
 mod schema;
 mod seconds;
+pub mod sheet;
 mod slurm;
 mod su;
 pub mod suggest;

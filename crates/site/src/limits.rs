@@ -4,6 +4,7 @@ use crate::{Bytes, Seconds, Su};
 
 pub const SCRIPT_BYTES: usize = 4 << 20;
 pub const SITE_FILE_BYTES: usize = 16 << 20;
+pub const SHEET_BYTES: usize = 4 << 20;
 pub const MAIL_BYTES: usize = 25 << 20;
 pub const ARRAY_TASKS: u32 = 4_000_000;
 /// Names in one host list, and nodes in one site.
@@ -16,6 +17,8 @@ pub const DURATION: Seconds = Seconds(3650 * 86_400);
 pub const AMOUNT: Su = Su::whole(1_000_000_000_000);
 /// The price in one term of a rate.
 pub const PRICE: Su = Su::whole(1_000_000_000);
+/// What a project may be awarded at once.
+pub const STORAGE: Bytes = Bytes(1 << 60);
 pub const RATE_TERMS: usize = 8;
 /// Small enough that the cores of the largest site can be counted in a `u32`.
 pub const CORES_PER_NODE: u32 = 4096;

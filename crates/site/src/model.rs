@@ -202,7 +202,7 @@ pub struct Currency {
 pub struct ProjectPolicy {
     /// How long an approved project lasts, unless its reviewer says otherwise.
     pub term: Seconds,
-    /// A wallet is low with less than this percentage of its allocation left.
+    /// A wallet is low with less than this percentage of its current grants left.
     pub low_percent: u32,
     /// How long before its end a project is warned.
     pub notice: Seconds,

@@ -49,7 +49,7 @@ pub fn version() -> String {
 pub fn error_text(kind: RefusalKind) -> &'static str {
     match kind {
         RefusalKind::Denied => "Access/permission denied",
-        RefusalKind::Invalid => "Invalid argument",
+        RefusalKind::Invalid | RefusalKind::Missing | RefusalKind::Conflict => "Invalid argument",
         RefusalKind::UnknownJob => "Invalid job id specified",
         RefusalKind::JobOver => "Job/step already completing or completed",
         RefusalKind::JobState => "Requested operation is presently disabled",

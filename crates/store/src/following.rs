@@ -44,6 +44,8 @@ pub struct KnownAccount {
     pub members: BTreeSet<UserName>,
     /// Former members who are barred from submitting, until their jobs let them be deleted.
     pub leaving: BTreeSet<UserName>,
+    /// The members whose associations have a limit for their cap.
+    pub capped: BTreeSet<UserName>,
     /// The budget that was adopted, in Slurm's billing minutes.
     pub budget: Option<u64>,
     /// The QoS that had that budget, if it was not the association.

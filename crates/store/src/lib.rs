@@ -3,13 +3,17 @@
 //! The daemon's one [`Store`] writes inside a transaction that [`Store::commit`] ends, and sees
 //! its own writes meanwhile. Readers open their own, and never block it.
 
+mod changes;
 mod column;
 mod following;
 mod jobs;
+mod keys;
+mod listing;
 mod machine;
 mod money;
 mod open;
 mod projects;
+mod proposals;
 pub mod reports;
 mod runs;
 
@@ -19,6 +23,7 @@ use rusqlite::{Connection, ErrorCode, Params, Row};
 
 pub use following::{Cursor, KnownAccount, KnownAccounts, Sweep};
 pub use jobs::{Ending, JobRecord, SpecId, StoredSpec};
+pub use keys::{Key, NewKey};
 pub use open::FORMAT;
 pub use projects::Project;
 pub use runs::{RunDetail, RunRecord};
@@ -123,5 +128,13 @@ impl Store {
         read: impl FnOnce(&Row) -> rusqlite::Result<T>,
     ) -> Result<T> {
         Ok(self.db.prepare_cached(sql)?.query_row(params, read)?)
+    }
+}
+
+/// A condition that an index can serve, which `?1 IS NULL OR column = ?1` is not.
+fn equal_if_given(column: &str, parameter: &str, given: bool) -> String {
+    match given {
+        true => format!("{column} = {parameter}"),
+        false => format!("{parameter} IS NULL"),
     }
 }

@@ -3,26 +3,20 @@
 use std::collections::HashMap;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::PathBuf;
 use std::sync::Mutex;
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::Duration;
 
 use nix::sys::socket::{MsgFlags, getsockopt, recv, sockopt};
 use nix::unistd::User;
 use protocol::wire::{self, WireError};
-use protocol::{Person, Refusal, RefusalKind, Reply, Request};
-use store::Store;
+use protocol::{Person, Refusal, RefusalKind};
 
-use super::{Call, Input, log};
-use crate::{Answer, Fault};
+use super::door::{Door, Response};
+use super::log;
 
 /// So that no one user can take all the daemon's threads and descriptors.
 const CONNECTIONS_PER_USER: u32 = 2000;
-const LOOK_FOR_HANG_UP: Duration = Duration::from_millis(250);
-
-pub type Response = Result<Reply, Refusal>;
 
 /// A user with no account name goes by their number.
 pub fn person(uid: u32, gid: u32) -> Result<Person, Refusal> {
@@ -42,7 +36,7 @@ pub fn person(uid: u32, gid: u32) -> Result<Person, Refusal> {
     })
 }
 
-pub fn accept(listener: &UnixListener, switchboard: &Switchboard) {
+pub fn accept(listener: &UnixListener, door: &Door) {
     let open = &Mutex::new(HashMap::<u32, u32>::new());
     let count = move |uid, by| {
         let mut open = open
@@ -67,7 +61,7 @@ pub fn accept(listener: &UnixListener, switchboard: &Switchboard) {
                         )),
                     };
                     let _ = match caller {
-                        Ok(caller) => serve(&stream, &caller, switchboard),
+                        Ok(caller) => serve(&stream, &caller, door),
                         Err(refusal) => wire::send(&stream, &Response::Err(refusal)),
                     };
                     count(peer.uid(), -1);
@@ -81,7 +75,7 @@ pub fn accept(listener: &UnixListener, switchboard: &Switchboard) {
     });
 }
 
-fn serve(stream: &UnixStream, caller: &Person, switchboard: &Switchboard) -> Result<(), WireError> {
+fn serve(stream: &UnixStream, caller: &Person, door: &Door) -> Result<(), WireError> {
     let has_hung_up = || {
         recv(
             stream.as_raw_fd(),
@@ -91,59 +85,13 @@ fn serve(stream: &UnixStream, caller: &Person, switchboard: &Switchboard) -> Res
     };
     loop {
         match wire::receive(stream, wire::MAX_REQUEST) {
-            Ok(request) => wire::send(stream, &switchboard.call(caller, request, has_hung_up)?)?,
+            Ok(request) => wire::send(stream, &door.respond(caller, request, has_hung_up)?)?,
             Err(WireError::Closed) => return Ok(()),
             Err(error) => {
                 return wire::send(
                     stream,
                     &Response::Err(Refusal::new(RefusalKind::Invalid, error, "")),
                 );
-            }
-        }
-    }
-}
-
-/// How a client's thread reaches the state.
-#[derive(Clone)]
-pub struct Switchboard {
-    pub inputs: Sender<Input>,
-    pub store: PathBuf,
-}
-
-impl Switchboard {
-    pub fn call(
-        &self,
-        caller: &Person,
-        request: Request,
-        has_hung_up: impl Fn() -> bool,
-    ) -> Result<Response, WireError> {
-        let awaited = if let Request::Await(wait) = &request {
-            Some(wait.job)
-        } else {
-            None
-        };
-        let (answer, answered) = mpsc::channel();
-        self.inputs
-            .send(Input::Call(Call {
-                caller: caller.clone(),
-                request,
-                answer,
-            }))
-            .map_err(|_| WireError::Closed)?;
-        loop {
-            match answered.recv_timeout(LOOK_FOR_HANG_UP) {
-                Ok(Ok(Answer::Now(reply))) => return Ok(Ok(reply)),
-                Ok(Ok(Answer::Deferred(read))) => {
-                    let store = Store::open_to_read(&self.store).map_err(Fault::from);
-                    return Ok(store.and_then(|store| read(&store)).map_err(Refusal::from));
-                }
-                Ok(Err(refusal)) => return Ok(Err(refusal)),
-                Err(RecvTimeoutError::Disconnected) => return Err(WireError::Closed),
-                Ok(Ok(Answer::NotYet(_))) | Err(RecvTimeoutError::Timeout) => {}
-            }
-            if let Some(job) = awaited.filter(|_| has_hung_up()) {
-                let _ = self.inputs.send(Input::HungUp(caller.clone(), job));
-                return Err(WireError::Closed);
             }
         }
     }

@@ -1,7 +1,10 @@
 //! The process around a [`Centre`]: its lock, its socket, its signals and its engine.
 
 mod connection;
+pub mod deputy;
 mod disk;
+mod door;
+mod errands;
 mod follower;
 mod remote;
 mod turn;
@@ -26,12 +29,15 @@ use store::Store;
 use crate::{Answer, Centre, Fault, Home, Host};
 
 pub use connection::person;
+pub use door::{Bearer, Door};
 
 pub struct Options {
     pub home: Home,
     pub site_file: PathBuf,
     /// A command that reaches [`engine::supervise`].
     pub supervisor: Vec<OsString>,
+    /// Starts the portal on threads of its own, and says where it is.
+    pub portal: fn(Door, &Site, &Home) -> Result<String, String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -42,6 +48,8 @@ pub enum Error {
     File { path: PathBuf, cause: io::Error },
     #[error("cannot listen on {address}: {cause}; change listen under [slurm]")]
     Listen { address: String, cause: io::Error },
+    #[error("cannot start the portal: {0}")]
+    Portal(String),
     #[error("cannot start the engine: {0}")]
     Engine(io::Error),
     #[error(transparent)]
@@ -73,6 +81,8 @@ enum Input {
     Engine(engine::Event),
     /// Work for the follower, and where to say that it is committed.
     Task(Task, Sender<Verdict>),
+    /// A read of what has been committed.
+    Look(Look),
     Reload,
     Stop,
 }
@@ -84,6 +94,7 @@ struct Call {
 }
 
 type Task = Box<dyn FnOnce(&mut Centre, Time) -> Result<(), Fault> + Send>;
+type Look = Box<dyn FnOnce(&Centre, Time) + Send>;
 type Verdict = Result<(), Refusal>;
 type Answerer = Sender<Result<Answer, Refusal>>;
 
@@ -129,6 +140,7 @@ pub fn serve(_lock: Lock, options: Options) -> Result<(), Error> {
         home,
         site_file,
         supervisor,
+        portal,
     } = options;
     let (inputs, inbox) = mpsc::channel();
     hear_signals(inputs.clone()).map_err(Error::Engine)?;
@@ -141,6 +153,7 @@ pub fn serve(_lock: Lock, options: Options) -> Result<(), Error> {
         boot: engine::boot_id(),
         started: now,
     };
+    let door = Door::new(inputs.clone(), home.store(), host.clone());
     let (centre, stranding) = Centre::open(
         Store::open(&home.store())?,
         loaded.site,
@@ -163,24 +176,30 @@ pub fn serve(_lock: Lock, options: Options) -> Result<(), Error> {
     let mut daemon = turn::Daemon::new(centre, engine, nudge, &home, site_file, stranding);
     daemon.recover()?;
 
-    let switchboard = connection::Switchboard {
-        inputs: inputs.clone(),
-        store: home.store(),
+    daemon.portal = match site
+        .portal
+        .enabled
+        .then(|| portal(door.clone(), &site, &home))
+    {
+        // A host with no loopback can still run jobs. An address that the site chose must work.
+        Some(Err(cause)) if site.portal.listen.is_some() => return Err(Error::Portal(cause)),
+        started => started,
     };
     if let Some(address) = remote::address(&site) {
         let listener = std::net::TcpListener::bind(&address)
             .map_err(|cause| Error::Listen { address, cause })?;
-        let switchboard = switchboard.clone();
-        spawn(move || remote::accept(&listener, &switchboard, site.slurm.munge_socket.as_deref()))?;
+        let door = door.clone();
+        spawn(move || remote::accept(&listener, &door, site.slurm.munge_socket.as_deref()))?;
     }
-    spawn(move || follower::Follower::new(inputs).run(&nudges))?;
+    let follower = follower::Follower::new(door.clone());
+    spawn(move || follower.run(&nudges))?;
 
     // The lock proves that any socket here is a dead daemon's.
     let _ = fs::remove_file(home.socket());
     let listener = engine::socket::bind(home.socket()).map_err(at(home.socket()))?;
     // Anyone may connect; the centre then asks the kernel who they are.
     fs::set_permissions(home.socket(), Permissions::from_mode(0o666)).map_err(at(home.socket()))?;
-    spawn(move || connection::accept(&listener, &switchboard))?;
+    spawn(move || connection::accept(&listener, &door))?;
 
     log(format_args!(
         "serving {} as process {}",

@@ -12,7 +12,8 @@ use protocol::{Refusal, RefusalKind};
 
 use site::{EngineKind, Site};
 
-use super::connection::{Response, Switchboard, person};
+use super::connection::person;
+use super::door::{Door, Response};
 
 /// Until a request is verified, its sender could be anyone who can reach the port.
 const MOST_CONNECTIONS: usize = 128;
@@ -27,7 +28,7 @@ pub fn address(site: &Site) -> Option<String> {
         .filter(|_| site.engine == EngineKind::Slurm)
 }
 
-pub fn accept(listener: &TcpListener, switchboard: &Switchboard, munge_socket: Option<&Path>) {
+pub fn accept(listener: &TcpListener, door: &Door, munge_socket: Option<&Path>) {
     let open = &AtomicUsize::new(0);
     thread::scope(|scope| {
         for stream in listener.incoming() {
@@ -40,18 +41,14 @@ pub fn accept(listener: &TcpListener, switchboard: &Switchboard, munge_socket: O
             };
             let _ = thread::Builder::new().spawn_scoped(scope, move || {
                 open.fetch_add(1, Ordering::Relaxed);
-                let _ = serve(&stream, switchboard, munge_socket);
+                let _ = serve(&stream, door, munge_socket);
                 open.fetch_sub(1, Ordering::Relaxed);
             });
         }
     });
 }
 
-fn serve(
-    stream: &TcpStream,
-    switchboard: &Switchboard,
-    munge_socket: Option<&Path>,
-) -> Result<(), WireError> {
+fn serve(stream: &TcpStream, door: &Door, munge_socket: Option<&Path>) -> Result<(), WireError> {
     stream.set_read_timeout(Some(PATIENCE))?;
     stream.set_write_timeout(Some(PATIENCE))?;
     let verified = wire::receive(stream, MOST_BYTES)
@@ -72,7 +69,7 @@ fn serve(
             Ok((person(uid, gid)?, request))
         });
     let response: Response = match verified {
-        Ok((caller, request)) => switchboard.call(&caller, request, || false)?,
+        Ok((caller, request)) => door.respond(&caller, request, || false)?,
         Err(refusal) => Err(refusal),
     };
     wire::send(stream, &response)

@@ -7,7 +7,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use engine::{Engine, Event};
-use protocol::{Person, Refusal, RefusalKind, Reloaded, Reply, Request};
+use protocol::{Person, Refusal, RefusalKind, Reloaded, Reply, Request, Status};
 use sched::JobId;
 use site::{Site, Time};
 
@@ -34,6 +34,9 @@ pub struct Daemon {
     home: Home,
     /// The address for login nodes that the daemon was started with.
     listening: Option<String>,
+    /// Where the portal is, or why it could not start; and the settings that it started with.
+    pub portal: Option<Result<String, String>>,
+    portal_settings: site::Portal,
     disk: Disk,
     site_file: PathBuf,
     /// Why the site file on disk is not the one in force, if it is not.
@@ -62,6 +65,7 @@ struct Turn {
     changes: Vec<(super::Answerer, Result<Reply, Refusal>)>,
     tasks: Vec<(Sender<Verdict>, Verdict)>,
     reads: Vec<Call>,
+    looks: Vec<super::Look>,
     stop: bool,
 }
 
@@ -95,6 +99,8 @@ impl Daemon {
         };
         Daemon {
             listening: super::remote::address(centre.site()),
+            portal: None,
+            portal_settings: centre.site().portal.clone(),
             centre,
             engine,
             follower,
@@ -196,7 +202,13 @@ impl Daemon {
             if self.centre.is_on_slurm()
                 && matches!(
                     reply,
-                    Ok(Reply::AddProject(_) | Reply::EditProject(_) | Reply::MoveMoney(_))
+                    Ok(Reply::AddProject(_)
+                        | Reply::EditProject(_)
+                        | Reply::MoveMoney(_)
+                        | Reply::Decide(_)
+                        | Reply::ImportProjects(_)
+                        | Reply::RemovePerson(_)
+                        | Reply::Once(_))
                 )
             {
                 let _ = self.follower.send(Nudge::Changed);
@@ -207,6 +219,9 @@ impl Daemon {
             let _ = done.send(failure.clone().and(result));
         }
         turn.reads.into_iter().for_each(|call| self.read(call, now));
+        turn.looks
+            .into_iter()
+            .for_each(|look| look(&self.centre, now));
         Ok(turn.stop)
     }
 
@@ -220,7 +235,10 @@ impl Daemon {
             .iter()
             .try_for_each(|event| self.centre.hear(event, now))?;
         for input in inputs {
-            self.passes.wanted |= !matches!(&input, Input::Call(call) if is_read(&call.request));
+            self.passes.wanted |= match &input {
+                Input::Call(call) => !is_read(&call.request),
+                other => !matches!(other, Input::Look(_)),
+            };
             match input {
                 Input::Call(call) if is_read(&call.request) => turn.reads.push(call),
                 Input::Call(Call {
@@ -237,6 +255,7 @@ impl Daemon {
                     turn.tasks.push((done, result));
                     stored?;
                 }
+                Input::Look(look) => turn.looks.push(look),
                 Input::HungUp(caller, job) => self.centre.abandon(&caller, job, now)?,
                 Input::Engine(event) => {
                     if let Event::Ended(
@@ -252,7 +271,8 @@ impl Daemon {
                     self.centre.hear(self.unheard.push_mut(event), now)?;
                 }
                 Input::Reload => {
-                    let (reloaded, stored) = sort_out(self.reload(None, now));
+                    let owner = self.centre.host().owner.clone();
+                    let (reloaded, stored) = sort_out(self.reload(&owner, None, now));
                     reloaded.err().into_iter().for_each(log);
                     stored?;
                 }
@@ -298,13 +318,18 @@ impl Daemon {
                     .site_file
                     .as_ref()
                     .map(|path| path.as_path().to_owned());
-                Ok(Reply::Reload(self.reload(other, now)?.into()))
+                Ok(Reply::Reload(self.reload(caller, other, now)?.into()))
             }
             _ => self.centre.change(caller, request, now),
         }
     }
 
-    fn reload(&mut self, other: Option<PathBuf>, now: Time) -> Result<Reloaded, Fault> {
+    fn reload(
+        &mut self,
+        caller: &Person,
+        other: Option<PathBuf>,
+        now: Time,
+    ) -> Result<Reloaded, Fault> {
         let path = other.unwrap_or_else(|| self.site_file.clone());
         let loaded = Site::load(&path).map_err(|error| {
             Refusal::new(
@@ -315,6 +340,14 @@ impl Daemon {
         })?;
         let changed = self.centre.reload(loaded.site, &loaded.text, now)?;
         log(format_args!("read {} again", path.display()));
+        if changed {
+            self.centre.log(
+                caller,
+                None,
+                format!("changed the site file, {}", path.display()),
+                now,
+            )?;
+        }
         self.mark_engine();
         let _ = self.follower.send(Nudge::Changed);
         (self.site_file, self.unapplied) = (path.clone(), None);
@@ -350,31 +383,44 @@ impl Daemon {
             .map_err(Refusal::from);
         match &mut answer {
             Ok(Answer::NotYet(job)) => return self.waiting.entry(*job).or_default().push(call),
-            Ok(Answer::Now(Reply::GetStatus(status))) => {
-                let enforcement = self.engine.enforcement();
-                status.site_file = self.site_file.clone().into();
-                status.last_pass_us = self.passes.last.as_micros() as u64;
-                status.longest_pass_us = self.passes.longest.as_micros() as u64;
-                (status.enforcement, status.not_enforced) = match self.centre.is_on_slurm() {
-                    true => ("Slurm".to_owned(), Vec::new()),
-                    false => (enforcement.mode.to_string(), enforcement.not_enforced),
-                };
-                if super::remote::address(self.centre.site()) != self.listening {
-                    status.warnings.push(
-                        "listen under [slurm] takes effect after `hpcsite down` and `hpcsite up`"
-                            .to_owned(),
-                    );
-                }
-                let unapplied = self.unapplied.iter().map(|refusal| {
-                    format!("the centre runs under its earlier site file, because {refusal}")
-                });
-                status
-                    .warnings
-                    .extend(unapplied.chain(self.full.iter().map(Refusal::to_string)));
-            }
+            Ok(Answer::Now(Reply::GetStatus(status))) => self.complete(status),
             _ => {}
         }
         let _ = call.answer.send(answer);
+    }
+
+    /// Adds what only the daemon knows.
+    fn complete(&self, status: &mut Status) {
+        let (enforcement, site) = (self.engine.enforcement(), self.centre.site());
+        status.site_file = self.site_file.clone().into();
+        status.last_pass_us = self.passes.last.as_micros() as u64;
+        status.longest_pass_us = self.passes.longest.as_micros() as u64;
+        (status.enforcement, status.not_enforced) = match self.centre.is_on_slurm() {
+            true => ("Slurm".to_owned(), Vec::new()),
+            false => (enforcement.mode.to_string(), enforcement.not_enforced),
+        };
+        match &self.portal {
+            Some(Err(cause)) => status.warnings.push(format!("there is no portal: {cause}")),
+            started => status.portal = started.clone().and_then(Result::ok),
+        }
+        let changed = [
+            (
+                "listen under [slurm]",
+                super::remote::address(site) != self.listening,
+            ),
+            ("[portal]", site.portal != self.portal_settings),
+        ];
+        for (what, _) in changed.into_iter().filter(|(_, changed)| *changed) {
+            status.warnings.push(format!(
+                "{what} takes effect after `hpcsite down` and `hpcsite up`"
+            ));
+        }
+        let unapplied = self.unapplied.iter().map(|refusal| {
+            format!("the centre runs under its earlier site file, because {refusal}")
+        });
+        status
+            .warnings
+            .extend(unapplied.chain(self.full.iter().map(Refusal::to_string)));
     }
 
     fn give(&mut self, order: Order) -> store::Result<()> {

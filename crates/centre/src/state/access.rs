@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use protocol::{
-    Details, JobView, Movement, Person, ProjectEdit, Refusal, RefusalKind, Request, Spec,
+    Details, JobView, Me, Movement, Person, ProjectEdit, Proposal, ProposalKind, ProposalState,
+    Refusal, RefusalKind, Request, Spec, Verdict,
 };
 use sched::{Job, JobRef, Owner};
 use site::{ProjectName, UserName};
@@ -24,7 +25,23 @@ enum Role {
 pub struct Viewer {
     user: UserName,
     role: Role,
+    /// They decide proposals, and so read every project's money, but not its jobs.
+    reviews: bool,
     projects: BTreeSet<ProjectName>,
+    leads: BTreeSet<ProjectName>,
+}
+
+/// Who may ask for an operation.
+enum Needs {
+    Anyone,
+    /// Someone with an account on the host.
+    Account,
+    /// Support, an administrator or a reviewer.
+    Overseer,
+    Staff,
+    Administrator,
+    /// Whoever started the centre, and so could act as anyone anyway.
+    Owner,
 }
 
 fn denied(cause: impl ToString, remedy: &str) -> Refusal {
@@ -49,18 +66,82 @@ impl Centre {
         self.role(caller) == Role::Administrator
     }
 
-    fn leads(&self, caller: &Person, project: &str) -> bool {
-        let member = self
-            .projects
-            .get(project)
-            .and_then(|project| project.member(&caller.name));
-        member.is_some_and(|member| member.lead)
+    fn membership(&self, caller: &Person, project: &str) -> Option<&protocol::Member> {
+        self.projects
+            .get(self.project_named(project)?)?
+            .member(&caller.name)
     }
 
-    /// The rule for each operation. Those on jobs are then checked job by job.
+    fn leads(&self, caller: &Person, project: &str) -> bool {
+        self.membership(caller, project)
+            .is_some_and(|member| member.lead)
+    }
+
+    fn reviews(&self, caller: &Person) -> bool {
+        self.is_administrator(caller) || self.site().reviewers.contains(&caller.name)
+    }
+
+    /// The rule for each operation. Those on jobs, proposals and tokens are then checked one by one.
+    fn needs(&self, caller: &Person, request: &Request) -> Needs {
+        use Request::*;
+        let unless = |allowed: bool, needs| if allowed { Needs::Anyone } else { needs };
+        let is_in = |project: &str| self.membership(caller, project).is_some();
+        let is_self =
+            |user: &Option<UserName>| user.as_ref().is_none_or(|user| *user == caller.name);
+        match request {
+            Reload(_) | SetNodes(_) | Reserve(_) | Unreserve(_) | AddProject(_) | ImportRuns(_)
+            | ImportProjects(_) | RemovePerson(_) => Needs::Administrator,
+            SyncSlurm(sync) => unless(
+                sync.runs_only && !sync.full && !sync.dry_run,
+                Needs::Administrator,
+            ),
+            MoveMoney(money) => match money.movement {
+                Movement::Refund { .. } => Needs::Staff,
+                Movement::Grant { .. } | Movement::Revoke { .. } | Movement::Transfer { .. } => {
+                    Needs::Administrator
+                }
+            },
+            EditProject(edit) => {
+                use ProjectEdit::*;
+                let allowed = match &edit.edit {
+                    Default { user } => is_self(user),
+                    Publish { .. } => is_in(&edit.name),
+                    Add { .. } | Remove { .. } | Cap { .. } | Unpublish { .. } | Close { .. } => {
+                        self.leads(caller, &edit.name)
+                    }
+                    Set(_) | Reopen => false,
+                };
+                unless(allowed, Needs::Administrator)
+            }
+            Propose(ask) => unless(
+                ask.kind == ProposalKind::Project || self.leads(caller, ask.project.as_str()),
+                Needs::Administrator,
+            ),
+            AddLink(link) => unless(is_self(&link.user), Needs::Owner),
+            RunAudit(_) | GetAttention(_) => Needs::Staff,
+            GetChanges(get) => unless(get.project.as_deref().is_some_and(is_in), Needs::Staff),
+            GetReport(_) => Needs::Overseer,
+            GetStatement(get) => unless(is_in(&get.project), Needs::Overseer),
+            GetSummary(get) => unless(is_in(&get.project), Needs::Overseer),
+            GetBurn(get) => unless(
+                get.projects.iter().all(|project| is_in(project)),
+                Needs::Overseer,
+            ),
+            Submission(_) | SubmitScript(_) | Resubmit(_) | GetDraft(_) => Needs::Account,
+            // What it carries is checked in its turn.
+            Once(_) => Needs::Anyone,
+            GetStatus(_) | GetCluster(_) | GetMachine(_) | Control(_) | CancelJob(_) | Await(_)
+            | GetQueue(_) | ListQueue(_) | GetHistory(_) | ListRuns(_) | GetScript(_)
+            | GetShares(_) | Why(_) | Explain(_) | GetJob(_) | ReadOutput(_) | GetReceipt(_)
+            | GetProjects(_) | GetUsage(_) | Decide(_) | GetProposals(_) | GetProposal(_)
+            | WhoAmI(_) | AddToken(_) | GetTokens(_) | RevokeToken(_) => Needs::Anyone,
+        }
+    }
+
     pub fn authorise(&self, caller: &Person, request: &Request) -> Result<(), Refusal> {
-        let owner = &self.host.owner;
-        if owner.uid != 0 && caller.uid != owner.uid {
+        let (owner, role) = (&self.host.owner, self.role(caller));
+        // A guest comes only through the portal, on the owner's word.
+        if owner.uid != 0 && caller.uid != owner.uid && !caller.is_guest() {
             let cause = format!(
                 "this centre was started by {}, and serves nobody else",
                 owner.name
@@ -70,70 +151,58 @@ impl Centre {
                 "start one of your own with another HPCSITE_HOME, or have root start one for everyone",
             ));
         }
-        let needed = match request {
-            Request::Reload(_)
-            | Request::SetNodes(_)
-            | Request::Reserve(_)
-            | Request::Unreserve(_)
-            | Request::AddProject(_)
-            | Request::ImportRuns(_) => Role::Administrator,
-            Request::SyncSlurm(sync) if !sync.runs_only || sync.full || sync.dry_run => {
-                Role::Administrator
-            }
-            Request::MoveMoney(money) => match money.movement {
-                Movement::Refund { .. } => Role::Support,
-                Movement::Grant { .. } | Movement::Revoke { .. } | Movement::Transfer { .. } => {
-                    Role::Administrator
-                }
-            },
-            Request::EditProject(edit) => match &edit.edit {
-                ProjectEdit::Default { user }
-                    if user.as_ref().is_none_or(|user| *user == caller.name) =>
-                {
-                    Role::Member
-                }
-                ProjectEdit::Add { .. } | ProjectEdit::Remove { .. }
-                    if self.leads(caller, &edit.name) =>
-                {
-                    Role::Member
-                }
-                _ => Role::Administrator,
-            },
-            Request::RunAudit(_) => Role::Support,
-            Request::GetStatement(get)
-                if self.viewer(caller).projects.contains(get.project.as_str()) =>
-            {
-                Role::Member
-            }
-            Request::GetStatement(_)
-            | Request::GetReport(_)
-            | Request::GetSummary(_)
-            | Request::GetBurn(_) => Role::Support,
-            Request::GetStatus(_)
-            | Request::GetCluster(_)
-            | Request::Submission(_)
-            | Request::Control(_)
-            | Request::Await(_)
-            | Request::GetQueue(_)
-            | Request::GetHistory(_)
-            | Request::GetScript(_)
-            | Request::GetShares(_)
-            | Request::Why(_)
-            | Request::GetReceipt(_)
-            | Request::GetProjects(_)
-            | Request::GetUsage(_)
-            | Request::SyncSlurm(_) => Role::Member,
-        };
-        match needed {
-            _ if self.role(caller) >= needed => Ok(()),
-            Role::Support => Err(denied(
+        match self.needs(caller, request) {
+            Needs::Account if caller.is_guest() => Err(denied(
+                format!(
+                    "{} has no account that this centre can run jobs under",
+                    caller.name
+                ),
+                "ask an administrator for one, and sign in again",
+            )),
+            Needs::Overseer if self.reviews(caller) => Ok(()),
+            Needs::Overseer | Needs::Staff if role < Role::Support => Err(denied(
                 "only staff may do that",
                 "ask an administrator; `hpcsite project list` shows the projects that are yours",
             )),
-            _ => Err(denied(
+            Needs::Administrator if role < Role::Administrator => Err(denied(
                 "only an administrator may do that",
                 "ask root, or someone in the site file's admins",
             )),
+            Needs::Owner if caller.uid != owner.uid => Err(denied(
+                format!("only {} may sign someone else in", owner.name),
+                "they can run `hpcsite login` themselves",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// Applicants withdraw. Reviewers decide, but not what they would gain from.
+    pub(super) fn may_decide(
+        &self,
+        caller: &Person,
+        proposal: &Proposal,
+        verdict: Verdict,
+    ) -> Result<(), Refusal> {
+        let (own, ask) = (proposal.applicant == caller.name, &proposal.asked);
+        let gains = own
+            || ask.members.contains(&caller.name)
+            || self.membership(caller, ask.project.as_str()).is_some();
+        match verdict {
+            _ if self.is_administrator(caller) => Ok(()),
+            Verdict::Withdraw if own => Ok(()),
+            Verdict::Withdraw => Err(denied(
+                "only its applicant may withdraw a proposal",
+                "a reviewer can decline it",
+            )),
+            _ if !self.reviews(caller) => Err(denied(
+                "only a reviewer may decide a proposal",
+                "wait for one",
+            )),
+            _ if gains => Err(denied(
+                "a reviewer may not decide for a project of their own",
+                "leave it to another reviewer, or an administrator",
+            )),
+            _ => Ok(()),
         }
     }
 
@@ -168,14 +237,41 @@ impl Centre {
     }
 
     pub(super) fn viewer(&self, caller: &Person) -> Viewer {
-        let own = self
+        let own: Vec<_> = self
             .projects
             .iter()
-            .filter(|(_, project)| project.member(&caller.name).is_some());
+            .filter_map(|(name, project)| Some((name, project.member(&caller.name)?.lead)))
+            .collect();
         Viewer {
             user: caller.name.clone(),
             role: self.role(caller),
-            projects: own.map(|(name, _)| name.clone()).collect(),
+            reviews: self.reviews(caller),
+            projects: own.iter().map(|&(name, _)| name.clone()).collect(),
+            leads: own
+                .iter()
+                .filter(|(_, leads)| *leads)
+                .map(|&(name, _)| name.clone())
+                .collect(),
+        }
+    }
+
+    pub fn me(&self, caller: &Person) -> Me {
+        let Viewer {
+            user,
+            role,
+            reviews,
+            projects,
+            leads,
+        } = self.viewer(caller);
+        Me {
+            default_project: self.default_project(&user).cloned(),
+            user,
+            administrator: role == Role::Administrator,
+            staff: role >= Role::Support,
+            reviewer: reviews,
+            runs_jobs: !caller.is_guest(),
+            projects: projects.into_iter().collect(),
+            leads: leads.into_iter().collect(),
         }
     }
 }
@@ -183,12 +279,72 @@ impl Centre {
 impl Viewer {
     /// Whether they see a project's members and money.
     pub fn sees(&self, project: &ProjectName) -> bool {
+        self.reviews || self.sees_jobs_of(project)
+    }
+
+    fn sees_jobs_of(&self, project: &ProjectName) -> bool {
         self.role >= Role::Support || self.projects.contains(project)
     }
 
     /// Whether they see more of a job than the queue shows.
     pub fn reads(&self, owner: &Owner) -> bool {
-        self.user == owner.user || self.sees(&owner.project)
+        self.user == owner.user || self.sees_jobs_of(&owner.project)
+    }
+
+    /// [`Centre::may_control`], for a job that Slurm has.
+    pub fn controls(&self, owner: &Owner) -> bool {
+        self.user == owner.user
+            || self.role == Role::Administrator
+            || self.leads.contains(&owner.project)
+    }
+
+    /// A job's environment may hold its owner's secrets, so nobody else may run it again.
+    pub fn must_own(&self, job: JobRef, user: &UserName) -> Result<(), Refusal> {
+        match self.user == *user {
+            true => Ok(()),
+            false => Err(denied(
+                format!("job {job} is {user}'s"),
+                "only its owner can submit it again",
+            )),
+        }
+    }
+
+    /// The user to whom a listing of runs is narrowed, given whom it asks for.
+    pub fn whose_runs(
+        &self,
+        user: Option<UserName>,
+        project: Option<&ProjectName>,
+    ) -> Result<Option<UserName>, Refusal> {
+        match user {
+            _ if self.role >= Role::Support
+                || project.is_some_and(|project| self.sees_jobs_of(project)) =>
+            {
+                Ok(user)
+            }
+            Some(other) if other != self.user => Err(denied(
+                format!("{other}'s jobs are not yours to list"),
+                "name a project that you share",
+            )),
+            _ => Ok(Some(self.user.clone())),
+        }
+    }
+
+    /// `None` if they read every proposal. Otherwise their own, and those of these projects.
+    pub fn own_only(&self) -> Option<(&UserName, Vec<&ProjectName>)> {
+        (self.role < Role::Support && !self.reviews)
+            .then(|| (&self.user, self.projects.iter().collect()))
+    }
+
+    pub fn reads_proposal(&self, proposal: &Proposal) -> bool {
+        let is_the_projects = proposal.asked.kind != ProposalKind::Project
+            || matches!(
+                proposal.state,
+                ProposalState::Approved | ProposalState::Trimmed
+            );
+        self.own_only().is_none_or(|(user, projects)| {
+            proposal.applicant == *user
+                || is_the_projects && projects.contains(&&proposal.asked.project)
+        })
     }
 
     pub fn must_read(&self, job: JobRef, owner: &Owner) -> Result<(), Refusal> {

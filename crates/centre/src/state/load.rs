@@ -31,6 +31,7 @@ impl Centre {
             sched: Scheduler::new(site.clone(), JobId(1)),
             ledger: Ledger::default(),
             projects: Default::default(),
+            bounds: Default::default(),
             live: FxHashMap::default(),
             next_run: store.next_run_id()?,
             following: Default::default(),
@@ -110,6 +111,10 @@ impl Centre {
         }
         self.projects = self.store.projects()?;
         self.sched = self.scheduler(site, jobs, now)?;
+        self.bounds = Default::default();
+        for name in self.projects.keys().cloned().collect::<Vec<_>>() {
+            self.bound(&name)?;
+        }
         self.ledger = Ledger::new(wallets);
         self.live = live;
         self.next_run = self.store.next_run_id()?;

@@ -225,6 +225,7 @@ impl Centre {
             pending_jobs: pending.map(|job| u64::from(job.count())).sum(),
             running_jobs,
             projects: self.projects.len(),
+            portal: None,
             last_pass_us: 0,
             longest_pass_us: 0,
             enforcement: String::new(),

@@ -5,14 +5,22 @@
 //! [`Centre::roll_back`] rebuilds the state from what was last committed.
 
 mod access;
+mod board;
+mod bounds;
 mod control;
 mod history;
+mod import;
+mod keys;
 mod launch;
+mod leaving;
+mod life;
 mod load;
+mod log;
 mod machine;
 mod money;
 mod on_slurm;
 mod projects;
+mod proposals;
 mod purse;
 mod receipt;
 mod reports;
@@ -31,9 +39,12 @@ use ledger::{Ledger, MoneyError, RunId};
 use protocol::{Person, Refusal, RefusalKind, Reply, Request};
 use rustc_hash::FxHashMap;
 use sched::{JobId, Misfit, Owner, Scheduler};
-use site::{ProjectName, Site, Time};
+use site::{ProjectName, Site, Time, UserName};
 use store::{Project, RunRecord, Store, StoredSpec};
 
+pub use access::Viewer;
+pub use board::{Load, machine, row_of};
+pub use history::no_such_job;
 pub use launch::Order;
 pub use on_slurm::{Cluster, clusters};
 pub use purse::quote;
@@ -47,12 +58,30 @@ pub struct Host {
     pub started: Time,
 }
 
+impl Host {
+    /// Someone whom the portal has been told of: their account if the centre can run jobs under
+    /// it, and otherwise a guest.
+    pub fn person_named(&self, name: UserName) -> Person {
+        let account = nix::unistd::User::from_name(name.as_str()).ok().flatten();
+        match account.filter(|account| [0, account.uid.as_raw()].contains(&self.owner.uid)) {
+            // A directory may match names in any letter case; the account's spelling counts.
+            Some(account) => Person {
+                name: account.name.parse().unwrap_or(name),
+                uid: account.uid.as_raw(),
+                gid: account.gid.as_raw(),
+            },
+            None => Person::guest(name),
+        }
+    }
+}
+
 pub struct Centre {
     store: Store,
     host: Host,
     sched: Scheduler,
     ledger: Ledger,
     projects: BTreeMap<ProjectName, Project>,
+    bounds: bounds::Bounds,
     /// What the scheduler does not keep of each pending or running record.
     live: FxHashMap<JobId, Live>,
     next_run: RunId,
@@ -110,6 +139,8 @@ pub enum Answer {
     Deferred(Deferred),
     /// Ask again when this job or array is in the news.
     NotYet(JobId),
+    /// The caller may ask for this, and it takes other programs, which the daemon runs.
+    Errand(Viewer, Arc<Site>),
 }
 
 impl From<Misfit> for Fault {
@@ -146,12 +177,35 @@ pub fn is_read(request: &Request) -> bool {
     use Request::*;
     match request {
         Reload(_) | SetNodes(_) | Reserve(_) | Unreserve(_) | Submission(_) | Control(_)
-        | AddProject(_) | EditProject(_) | MoveMoney(_) | ImportRuns(_) => false,
+        | AddProject(_) | EditProject(_) | MoveMoney(_) | ImportRuns(_) | Propose(_)
+        | Decide(_) | ImportProjects(_) | RemovePerson(_) | AddLink(_) | AddToken(_)
+        | RevokeToken(_) | Once(_) => false,
         GetStatus(_) | GetCluster(_) | Await(_) | GetQueue(_) | GetHistory(_) | GetScript(_)
         | GetShares(_) | Why(_) | GetReceipt(_) | GetProjects(_) | GetUsage(_)
         | GetStatement(_) | RunAudit(_) | SyncSlurm(_) | GetReport(_) | GetSummary(_)
-        | GetBurn(_) => true,
+        | GetBurn(_) | GetProposals(_) | GetProposal(_) | GetChanges(_) | WhoAmI(_)
+        | GetTokens(_) | ListRuns(_) | GetDraft(_) | ListQueue(_) | GetMachine(_) => true,
+        // Errands change things only through the operations that they call.
+        GetAttention(_) | Explain(_) | GetJob(_) | ReadOutput(_) | SubmitScript(_)
+        | Resubmit(_) | CancelJob(_) => true,
     }
+}
+
+/// Whether [`Centre::read`] may answer with [`Answer::Errand`].
+pub fn is_errand(request: &Request) -> bool {
+    use Request::*;
+    matches!(
+        request,
+        ListQueue(_)
+            | GetMachine(_)
+            | GetAttention(_)
+            | Explain(_)
+            | GetJob(_)
+            | ReadOutput(_)
+            | SubmitScript(_)
+            | Resubmit(_)
+            | CancelJob(_)
+    )
 }
 
 fn misrouted<T>() -> Done<T> {
@@ -166,32 +220,41 @@ impl Centre {
     pub fn change(&mut self, caller: &Person, request: Request, now: Time) -> Done<Reply> {
         self.authorise(caller, &request)?;
         self.check_engine(&request)?;
+        let logged = self.is_logged(caller, &request).then(|| request.clone());
+        let reply = self.perform(caller, request, now)?;
+        if let Some(request) = logged {
+            self.log_change(caller, &request, &reply, now)?;
+        }
+        Ok(reply)
+    }
+
+    fn perform(&mut self, caller: &Person, request: Request, now: Time) -> Done<Reply> {
+        use Request::*;
         Ok(match request {
-            Request::Submission(submission) => {
-                Reply::Submission(self.submit(caller, *submission, now)?.into())
+            Submission(job) => Reply::Submission(self.submit(caller, *job, now)?.into()),
+            Control(control) => Reply::Control(self.control(caller, *control, now)?.into()),
+            ImportRuns(runs) => Reply::ImportRuns(self.import_runs(*runs, now)?.into()),
+            SetNodes(set) => Reply::SetNodes(self.set_nodes(caller, *set, now)?.into()),
+            Reserve(reserve) => Reply::Reserve(self.reserve(*reserve, now)?.into()),
+            Unreserve(gone) => Reply::Unreserve(self.unreserve(&gone.name)?.into()),
+            AddProject(new) => Reply::AddProject(
+                self.add_project(caller, *new, projects::FIRST_GRANT, now)?
+                    .into(),
+            ),
+            EditProject(edit) => Reply::EditProject(self.edit_project(caller, *edit, now)?.into()),
+            MoveMoney(money) => Reply::MoveMoney(self.move_money(caller, *money, now)?.into()),
+            Propose(ask) => Reply::Propose(self.propose(caller, *ask, now)?.into()),
+            Decide(decide) => Reply::Decide(self.decide(caller, *decide, now)?.into()),
+            ImportProjects(file) => {
+                Reply::ImportProjects(self.import_projects(caller, *file, now)?.into())
             }
-            Request::Control(control) => {
-                Reply::Control(self.control(caller, *control, now)?.into())
+            RemovePerson(who) => Reply::RemovePerson(self.remove_person(caller, *who, now)?.into()),
+            AddLink(link) => Reply::AddLink(self.add_link(caller, *link, now)?.into()),
+            AddToken(token) => Reply::AddToken(self.add_token(caller, *token, now)?.into()),
+            RevokeToken(token) => {
+                Reply::RevokeToken(self.revoke_token(caller, token.id, now)?.into())
             }
-            Request::ImportRuns(import) => {
-                Reply::ImportRuns(self.import_runs(*import, now)?.into())
-            }
-            Request::SetNodes(change) => {
-                Reply::SetNodes(self.set_nodes(caller, *change, now)?.into())
-            }
-            Request::Reserve(reserve) => Reply::Reserve(self.reserve(*reserve, now)?.into()),
-            Request::Unreserve(unreserve) => {
-                Reply::Unreserve(self.unreserve(&unreserve.name)?.into())
-            }
-            Request::AddProject(project) => {
-                Reply::AddProject(self.add_project(caller, *project, now)?.into())
-            }
-            Request::EditProject(edit) => {
-                Reply::EditProject(self.edit_project(caller, *edit, now)?.into())
-            }
-            Request::MoveMoney(movement) => {
-                Reply::MoveMoney(self.move_money(caller, *movement, now)?.into())
-            }
+            Once(once) => Reply::Once(self.once(caller, *once, now)?.into()),
             _ => return misrouted(),
         })
     }
@@ -224,6 +287,26 @@ impl Centre {
             Request::GetSummary(get) => self.summary(get, now)?,
             Request::GetBurn(get) => self.burn(get, now)?,
             Request::RunAudit(_) => statement::audit(self.reconciler(now)),
+            Request::WhoAmI(_) => Answer::Now(Reply::WhoAmI(self.me(caller).into())),
+            Request::GetTokens(_) => {
+                Answer::Now(Reply::GetTokens(self.tokens(caller, now)?.into()))
+            }
+            Request::GetChanges(get) => Answer::Now(Reply::GetChanges(self.changes(get)?.into())),
+            Request::GetProposals(get) => {
+                Answer::Now(Reply::GetProposals(self.proposals(&viewer, get)?.into()))
+            }
+            Request::GetProposal(get) => Answer::Now(Reply::GetProposal(
+                self.proposal(&viewer, get.proposal)?.into(),
+            )),
+            Request::ListRuns(list) => self.list_runs(&viewer, list)?,
+            Request::GetDraft(get) => self.draft(caller, get.job)?,
+            Request::ListQueue(list) if !self.is_on_slurm() => {
+                Answer::Now(Reply::ListQueue(self.list_queue(list, now).into()))
+            }
+            Request::GetMachine(_) if !self.is_on_slurm() => {
+                Answer::Now(Reply::GetMachine(self.machine(now).into()))
+            }
+            _ if is_errand(request) => Answer::Errand(viewer, self.site().clone()),
             _ => return misrouted(),
         })
     }
@@ -233,7 +316,7 @@ impl Centre {
         use Request::*;
         let (cause, remedy) = match request {
             Submission(_) | Control(_) | Await(_) | GetQueue(_) | GetHistory(_) | GetScript(_)
-            | GetShares(_) | SetNodes(_) | Reserve(_) | Unreserve(_)
+            | GetShares(_) | GetDraft(_) | SetNodes(_) | Reserve(_) | Unreserve(_)
                 if self.is_on_slurm() =>
             {
                 ("this centre's jobs run on Slurm", "use Slurm's own command")
@@ -265,6 +348,10 @@ impl Centre {
 
     pub fn site(&self) -> &Arc<Site> {
         self.sched.site()
+    }
+
+    pub fn host(&self) -> &Host {
+        &self.host
     }
 
     pub fn store(&self) -> &Store {

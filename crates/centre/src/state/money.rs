@@ -28,6 +28,7 @@ impl Centre {
                 period,
             } => {
                 let project = self.known_project(&project)?;
+                self.check_open(&project)?;
                 self.ledger.grant(&project, amount, period, note)?;
                 (amount, vec![project])
             }
@@ -38,6 +39,7 @@ impl Centre {
             }
             Movement::Transfer { from, to, amount } => {
                 let (from, to) = (self.known_project(&from)?, self.known_project(&to)?);
+                self.check_open(&to)?;
                 note.reason = format!("from {from} to {to}: {}", note.reason)
                     .trim_end_matches([':', ' '])
                     .to_owned();
@@ -99,6 +101,7 @@ impl Centre {
                 run.refunded += part;
                 left -= part;
                 self.store.put_run(&run)?;
+                self.bounds.take(&run.owner, -part);
                 projects.push(run.owner.project);
             }
         }

@@ -2,8 +2,7 @@
 
 use ledger::{Note, Period};
 use protocol::{
-    AddProject, EditProject, GetProjects, Member, Person, Profile, ProjectEdit, ProjectView,
-    Refusal, RefusalKind, Settings, ShareView,
+    AddProject, GetProjects, Member, Person, Profile, ProjectView, Refusal, RefusalKind, ShareView,
 };
 use sched::Owner;
 use site::{ProjectName, Su, Time, UserName};
@@ -13,8 +12,14 @@ use super::access::Viewer;
 use super::submit::check_text;
 use super::{Centre, Done, refuse};
 
-fn check_shares(shares: u32) -> Done {
-    match shares {
+pub const FIRST_GRANT: &str = "first grant";
+
+/// Everything about a project that a person types.
+pub fn check_project(project: &Project) -> Done {
+    check_text("description", project.description.len())?;
+    check_text("field", project.profile.field.len())?;
+    check_text("institution", project.profile.institution.len())?;
+    match project.shares {
         0 => refuse(
             RefusalKind::Invalid,
             "a project needs at least one share",
@@ -39,7 +44,7 @@ impl Centre {
         self.project_among(name, |_| true)
     }
 
-    fn project_among(
+    pub(super) fn project_among(
         &self,
         name: &str,
         visible: impl Fn(&ProjectName) -> bool,
@@ -87,13 +92,16 @@ impl Centre {
             grant: (grant > Su::ZERO).then_some((grant, Period::ALWAYS)),
             profile: Profile::default(),
         };
-        self.add_project(caller, starter, now).map(|_| grant)
+        self.add_project(caller, starter, FIRST_GRANT, now)
+            .map(|_| grant)
     }
 
+    /// `reason` is that of its first grant.
     pub(super) fn add_project(
         &mut self,
         caller: &Person,
         new: AddProject,
+        reason: &str,
         now: Time,
     ) -> Done<ProjectView> {
         let AddProject {
@@ -116,8 +124,6 @@ impl Centre {
                 remedy,
             );
         }
-        check_text("description", description.len())?;
-        check_shares(shares)?;
         grant.map_or(Ok(()), |(amount, period)| {
             self.ledger.check_grant(&name, amount, period, now)
         })?;
@@ -133,6 +139,7 @@ impl Centre {
             },
             members: Vec::new(),
         };
+        check_project(&project)?;
         self.enrol(&mut project, members, false);
         self.enrol(&mut project, leads, true);
         self.ledger.open(&name, unlimited);
@@ -143,7 +150,7 @@ impl Centre {
                 period,
                 Note {
                     author: Some(caller.name.clone()),
-                    reason: "first grant".to_owned(),
+                    reason: reason.to_owned(),
                     at: now,
                 },
             )?;
@@ -152,86 +159,7 @@ impl Centre {
         self.project_view(&name, now)
     }
 
-    pub(super) fn edit_project(
-        &mut self,
-        caller: &Person,
-        edit: EditProject,
-        now: Time,
-    ) -> Done<ProjectView> {
-        let viewer = self.viewer(caller);
-        let name = self.project_among(&edit.name, |name| viewer.sees(name))?;
-        let mut project = self.projects[&name].clone();
-        let must_be_member = |project: &Project, user: &UserName| match project.member(user) {
-            Some(_) => Ok(()),
-            None => refuse(
-                RefusalKind::Project,
-                format!("{user} is not a member of {name}"),
-                format!("`hpcsite project show {name}` lists its members"),
-            ),
-        };
-        match edit.edit {
-            ProjectEdit::Set(Settings {
-                description,
-                shares,
-                unlimited,
-                ..
-            }) => {
-                project.description = description.unwrap_or(project.description);
-                project.shares = shares.unwrap_or(project.shares);
-                check_text("description", project.description.len())?;
-                check_shares(project.shares)?;
-                unlimited
-                    .into_iter()
-                    .for_each(|unlimited| self.ledger.open(&name, unlimited));
-            }
-            ProjectEdit::Add { users, lead } => self.enrol(&mut project, users, lead),
-            ProjectEdit::Remove { users } => {
-                users
-                    .iter()
-                    .try_for_each(|user| must_be_member(&project, user))?;
-                project
-                    .members
-                    .retain(|member| !users.contains(&member.user));
-                let unpaid = self.sched.jobs().filter(|job| {
-                    job.run.is_none()
-                        && job.owner.project == name
-                        && users.contains(&job.owner.user)
-                });
-                for id in unpaid.map(|job| job.id).collect::<Vec<_>>() {
-                    self.cancel(id, caller, now)?;
-                    self.apply_effects(now)?;
-                }
-            }
-            ProjectEdit::Cap { .. }
-            | ProjectEdit::Publish { .. }
-            | ProjectEdit::Unpublish { .. }
-            | ProjectEdit::Close { .. }
-            | ProjectEdit::Reopen => return super::misrouted(),
-            ProjectEdit::Default { user } => {
-                let user = user.unwrap_or_else(|| caller.name.clone());
-                must_be_member(&project, &user)?;
-                let mark = |project: &mut Project, default| {
-                    project
-                        .members
-                        .iter_mut()
-                        .filter(|member| member.user == user)
-                        .for_each(|member| member.default = default)
-                };
-                if let Some((old, mut former)) = self
-                    .default_of(&user)
-                    .map(|(name, project)| (name.clone(), project.clone()))
-                {
-                    mark(&mut former, false);
-                    self.save_project(&old, former)?;
-                }
-                mark(&mut project, true);
-            }
-        }
-        self.save_project(&name, project)?;
-        self.project_view(&name, now)
-    }
-
-    fn default_of(&self, user: &UserName) -> Option<(&ProjectName, &Project)> {
+    pub(super) fn default_of(&self, user: &UserName) -> Option<(&ProjectName, &Project)> {
         self.projects
             .iter()
             .find(|(_, project)| project.member(user).is_some_and(|member| member.default))
@@ -239,12 +167,13 @@ impl Centre {
 
     /// The project that pays for a user's jobs that name none.
     pub(super) fn default_project(&self, user: &UserName) -> Option<&ProjectName> {
-        let any = || {
-            self.projects
-                .iter()
-                .find(|(_, project)| project.member(user).is_some())
-        };
-        self.default_of(user).or_else(any).map(|(name, _)| name)
+        let own = self
+            .projects
+            .iter()
+            .filter_map(|(name, project)| Some((name, project, project.member(user)?)));
+        let best = own
+            .min_by_key(|(_, project, member)| (project.profile.closed.is_some(), !member.default));
+        best.map(|(name, ..)| name)
     }
 
     /// A user's first project becomes their default one.
@@ -278,10 +207,10 @@ impl Centre {
         self.store.put_project(name, &project)?;
         self.sched.set_shares(name.clone(), project.shares);
         self.projects.insert(name.clone(), project);
-        Ok(())
+        Ok(self.bound(name)?)
     }
 
-    fn project_view(&self, name: &ProjectName, now: Time) -> Done<ProjectView> {
+    pub(super) fn project_view(&self, name: &ProjectName, now: Time) -> Done<ProjectView> {
         let wallet = self.ledger.wallet(name)?;
         let Project {
             description,
@@ -300,7 +229,7 @@ impl Centre {
             grants: wallet.grants.clone(),
             stage: profile.stage(now),
             profile,
-            warnings: Vec::new(),
+            warnings: self.warnings_of(name, &wallet.balance(now), now),
         })
     }
 
@@ -317,9 +246,15 @@ impl Centre {
             )?]),
             None => self
                 .projects
-                .keys()
-                .filter(|name| viewer.sees(name))
-                .map(|name| self.project_view(name, now))
+                .iter()
+                .filter(|(name, project)| {
+                    viewer.sees(name)
+                        && get
+                            .member
+                            .as_ref()
+                            .is_none_or(|user| project.member(user).is_some())
+                })
+                .map(|(name, _)| self.project_view(name, now))
                 .collect(),
         }
     }

@@ -5,18 +5,22 @@ use std::sync::Arc;
 use ledger::{Allocation, Hold, Ledger, Tariff};
 use protocol::{Quote, Refusal, RefusalKind};
 use rustc_hash::FxHashMap;
-use sched::{Admitted, Ask, Change, JobId, Offer, Totals};
-use site::{PartitionId, ProjectName, Seconds, Site, Su, Time};
+use sched::{Admitted, Ask, Change, JobId, Offer, Owner, Totals};
+use site::{PartitionId, Seconds, Site, Su, Time};
 
+use super::bounds::Bounds;
 use super::{Centre, Done, refuse};
 
 /// Answers the scheduler's questions about money, and with `&mut Ledger` takes its holds.
 pub struct Purse<'a, L> {
     pub ledger: L,
     pub site: &'a Site,
+    pub bounds: &'a Bounds,
     pub now: Time,
     /// For the runs that the pass has started.
     pub holds: FxHashMap<JobId, Hold>,
+    /// What those runs hold of each capped member's share.
+    pub taken: FxHashMap<Owner, Su>,
 }
 
 pub fn allocation(
@@ -42,19 +46,26 @@ pub fn tariff(site: &Site, partition: PartitionId, totals: Totals) -> Tariff {
 impl<L: std::borrow::Borrow<Ledger>> sched::Credit for Purse<'_, L> {
     fn covers(&self, offer: Offer) -> bool {
         let worst_case = tariff(self.site, offer.partition, offer.totals).price(offer.time_limit);
-        self.ledger
-            .borrow()
-            .wallet(offer.project)
-            .is_ok_and(|wallet| wallet.covers(worst_case, self.now))
+        let owner = offer.owner;
+        let within = |room| worst_case + self.taken.get(owner).copied().unwrap_or_default() <= room;
+        let wallet = self.ledger.borrow().wallet(&owner.project);
+        wallet.is_ok_and(|wallet| wallet.covers(worst_case, self.now))
+            && !self.bounds.has_ended(&owner.project, self.now)
+            && self.bounds.room(owner).is_none_or(within)
     }
 }
 
 impl sched::Purse for Purse<'_, &mut Ledger> {
     fn hold(&mut self, job: JobId, offer: Offer) -> f64 {
         let tariff = tariff(self.site, offer.partition, offer.totals);
-        let hold = self
-            .ledger
-            .hold(offer.project, tariff.price(offer.time_limit), self.now);
+        let hold = self.ledger.hold(
+            &offer.owner.project,
+            tariff.price(offer.time_limit),
+            self.now,
+        );
+        if self.bounds.room(offer.owner).is_some() {
+            *self.taken.entry(offer.owner.clone()).or_default() += hold.amount;
+        }
         self.holds.insert(job, hold);
         // Fair share follows what is charged. Where nothing is, it follows cores.
         match tariff.price(Seconds::MINUTE) {
@@ -103,7 +114,9 @@ impl Centre {
             ledger: &self.ledger,
             site: self.site(),
             now,
+            bounds: &self.bounds,
             holds: FxHashMap::default(),
+            taken: FxHashMap::default(),
         }
     }
 
@@ -116,12 +129,9 @@ impl Centre {
     }
 
     /// Refuses a job whose worst case the wallet could not hold even if nothing else were running.
-    pub(super) fn check_affordable(
-        &self,
-        project: &ProjectName,
-        admitted: &Admitted,
-        now: Time,
-    ) -> Done {
+    pub(super) fn check_affordable(&self, owner: &Owner, admitted: &Admitted, now: Time) -> Done {
+        let project = &owner.project;
+        self.check_active(project, now)?;
         let (wallet, Some(tariff)) = (
             self.ledger.wallet(project)?,
             self.cheapest(&admitted.allocations),
@@ -137,6 +147,20 @@ impl Centre {
             demand.time_limit.min(own.end.since(own.start.max(now)))
         });
         let worst_case = tariff.price(time);
+        if let Some((cap, left)) = self.share_of(owner)?.filter(|&(_, left)| left < worst_case) {
+            let cause = format!(
+                "this job could cost {worst_case} SU in {time}, and {} has {} SU left of a share of {cap} SU in {project}",
+                owner.user,
+                left.max(Su::ZERO)
+            );
+            let shorter = longest_time(tariff, left)
+                .map(|change| format!("the longest that fits is {change}; or "));
+            return refuse(
+                RefusalKind::Wallet,
+                cause,
+                shorter.unwrap_or_default() + "ask a lead of the project for a larger share",
+            );
+        }
         let has = if wallet.unlimited {
             site::limits::AMOUNT
         } else {

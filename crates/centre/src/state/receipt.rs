@@ -158,6 +158,7 @@ fn line(mut run: RunRecord, now: Time) -> ReceiptRun {
             + &run.detail.node_list,
         runaway: run.runaway,
         allocation: run.allocation,
+        submitted: run.submitted,
         started: run.started,
         ended: run.ended,
         elapsed_s: run.elapsed,

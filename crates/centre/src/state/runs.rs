@@ -33,7 +33,9 @@ impl Centre {
             ledger: &mut self.ledger,
             site: &site,
             now,
+            bounds: &self.bounds,
             holds: FxHashMap::default(),
+            taken: FxHashMap::default(),
         };
         self.sched.schedule(now, &mut purse);
         let holds = purse.holds;
@@ -117,6 +119,7 @@ impl Centre {
             },
         };
         self.next_run.0 += 1;
+        self.bounds.take(&record.owner, record.detail.hold.amount);
         self.store.put_run(&record)?;
         self.pending.orders.push(Order::Launch(engine_run(&record)));
         self.pending.usage.insert(job.owner.clone());
@@ -205,6 +208,7 @@ impl Centre {
         run.free = run.state.fate().is_free(&self.site().charging);
         let hold = std::mem::take(&mut run.detail.hold);
         run.charge = run.price();
+        self.bounds.take(&run.owner, run.charge - hold.amount);
         self.ledger
             .settle(&run.owner.project, run.id, hold, run.charge, now);
         self.store.put_run(&run)?;

@@ -91,7 +91,7 @@ impl Centre {
                 "submit it when some of the queued jobs have ended",
             );
         }
-        self.check_affordable(&owner.project, &admitted, now)?;
+        self.check_affordable(&owner, &admitted, now)?;
         let past = self.resolve_dependencies(&mut submission.dependencies)?;
 
         let mut submitted = Submitted {
@@ -114,6 +114,9 @@ impl Centre {
                 submitted.quote.su, owner.project, balance.remaining_su
             ));
         }
+        submitted
+            .warnings
+            .extend(self.warnings_of(&owner.project, &balance, now));
         if submission.test_only {
             submitted.planned = self
                 .sched

@@ -110,7 +110,7 @@ impl Centre {
         let mut demand = job.demand.clone();
         if spec.details.ask != before || owner != job.owner {
             let admitted = self.sched.admit(&spec.details.ask, &owner)?;
-            self.check_affordable(&owner.project, &admitted, now)?;
+            self.check_affordable(&owner, &admitted, now)?;
             demand = Arc::new(admitted.demand);
         }
         let mut dependencies = update.dependencies.clone();

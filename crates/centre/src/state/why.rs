@@ -216,6 +216,28 @@ impl Centre {
             return Ok(());
         };
         let worst_case = tariff.price(job.demand.time_limit);
+        if let Err(ended) = self.check_active(project, now) {
+            why.details
+                .push(format!("It cannot start, because {}.", ended.cause));
+            why.advice
+                .push(format!("Cancel it, or wait: {}.", ended.remedy));
+            return Ok(());
+        }
+        if let Some(room) = self
+            .bounds
+            .room(&job.owner)
+            .filter(|&room| room < worst_case)
+        {
+            why.details.push(format!("It could cost {worst_case} SU, and the cap on {}'s share of {project} leaves {} SU beside their running jobs.", job.owner.user, room.max(Su::ZERO)));
+            self.wait_for_own(why, &|other| other.owner == job.owner, survey);
+            why.sooner
+                .extend(longest_time(tariff, room.min(balance.available_su)));
+            why.advice.push(format!(
+                "A lead can raise the cap: hpcsite project member cap {project} {} SU",
+                job.owner.user
+            ));
+            return Ok(());
+        }
         why.details.push(format!(
             "It could cost {worst_case} SU in {}. Project {project} has {} SU left, of which running jobs hold {} SU.",
             job.demand.time_limit, balance.remaining_su, balance.held_su

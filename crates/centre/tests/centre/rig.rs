@@ -150,6 +150,7 @@ impl Rig {
                     Answer::Now(reply) => Ok(reply),
                     Answer::Deferred(read) => read(self.centre.store()),
                     Answer::NotYet(job) => panic!("job {job} would be waited for"),
+                    Answer::Errand(..) => panic!("an errand needs the daemon"),
                 })
         } else {
             let reply = self.centre.change(&caller, request, self.now);

@@ -9,7 +9,7 @@ pub struct Free;
 
 impl Credit for Free {
     fn covers(&self, offer: Offer) -> bool {
-        offer.project.as_str() != "broke"
+        offer.owner.project.as_str() != "broke"
     }
 }
 

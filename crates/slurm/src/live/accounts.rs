@@ -33,6 +33,7 @@ pub(super) struct Association {
     pub qos: Vec<String>,
     pub default_qos: String,
     pub budget: Tres,
+    pub per_job: Tres,
     pub max_submit: Option<u64>,
 }
 
@@ -127,11 +128,21 @@ impl Slurm {
             "defaultqos",
             "grptresmins",
             "maxsubmit",
+            "maxtresmins",
         ];
         self.list(
             &["assoc", &cluster],
             fields,
-            |[account, user, shares, qos, default_qos, budget, max_submit]| {
+            |[
+                account,
+                user,
+                shares,
+                qos,
+                default_qos,
+                budget,
+                max_submit,
+                per_job,
+            ]| {
                 let association = Association {
                     shares: shares.parse().ok(),
                     qos: qos
@@ -141,6 +152,7 @@ impl Slurm {
                         .collect(),
                     default_qos: default_qos.to_owned(),
                     budget: tres(budget),
+                    per_job: tres(per_job),
                     max_submit: max_submit.parse().ok(),
                 };
                 let account = all.accounts.entry(account.to_lowercase()).or_default();

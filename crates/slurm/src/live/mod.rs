@@ -1,14 +1,18 @@
 //! Driving a real Slurm through its own commands.
 
 mod accounts;
+mod board;
 mod command;
 pub mod munge;
 mod queue;
+mod reasons;
 mod runs;
 mod wallets;
 
 pub use accounts::{Accounts, Adoptable, Counter, Counters};
+pub use board::{NodeUse, Origin};
 pub use command::{Access, Slurm, SlurmError};
 pub use queue::Queued;
+pub use reasons::{is_wallet, meaning};
 pub use runs::{Period, check_columns, slurm_run};
 pub use wallets::{Allowance, Step, Wallet, plan};

@@ -3,7 +3,7 @@
 //! Each wallet is a QoS with `NoDecay` and a limit on billing minutes, and it is the only QoS that
 //! the project's associations may use. Nothing is ever deleted but a former member's association.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use site::{ClusterName, Limit, Limits, ProjectName, UserName};
@@ -27,6 +27,8 @@ pub struct Wallet {
     pub former: BTreeSet<UserName>,
     /// The QoS that had its budget when it was adopted.
     pub adopted_qos: Option<String>,
+    /// The billing minutes that each capped member has left. `None` lifts a cap that they had.
+    pub caps: BTreeMap<UserName, Option<u64>>,
     /// `None` is unlimited.
     pub allowance: Option<Allowance>,
 }
@@ -119,6 +121,7 @@ pub fn plan(
             planner.account();
         }
         planner.arrivals(&managed);
+        planner.caps();
         steps.append(&mut planner.steps);
     }
     // Slurm deletes a user's default association only once they have another default.
@@ -357,6 +360,25 @@ impl<'a> Planner<'a> {
         }
     }
 
+    /// An association's own counter decays, so a cap is a limit on each job: what is left of it.
+    fn caps(&mut self) {
+        let wallet = self.wallet;
+        for (user, &left) in wallet
+            .caps
+            .iter()
+            .filter(|(user, _)| wallet.members.contains(*user))
+        {
+            let live = self.associations_of(user).first();
+            if live.and_then(|association| association.per_job.get("billing").copied()) != left {
+                let limit = left.map_or("-1".to_owned(), |left| left.to_string());
+                self.modify(
+                    self.user(user),
+                    vec![format!("MaxTRESMinsPerJob=billing={limit}")],
+                );
+            }
+        }
+    }
+
     fn is_barred(&self, user: &UserName) -> bool {
         self.associations_of(user)
             .iter()
@@ -423,6 +445,7 @@ mod tests {
             default_of: BTreeSet::new(),
             former: BTreeSet::new(),
             adopted_qos: None,
+            caps: BTreeMap::new(),
             allowance: left.map(|left| Allowance { left, slack: 10 }),
         }
     }

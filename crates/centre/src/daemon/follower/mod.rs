@@ -8,14 +8,14 @@ mod wallets;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use protocol::{Reply, SyncSlurm, Synced};
 use site::{Manage, Seconds, Site, Time};
 use slurm::live::{Access, Accounts, Counters, Slurm, SlurmError};
 
-use super::{Answerer, Input, log};
+use super::{Answerer, Door, log};
 use crate::state::{Cluster, clusters};
 use crate::{Answer, Centre, Fault};
 
@@ -58,7 +58,7 @@ enum Trouble {
 }
 
 pub struct Follower {
-    inputs: Sender<Input>,
+    door: Door,
     /// The ledger's count of movements when every limit was last set exactly.
     movements_sent: Option<u64>,
     /// The accounts that were last adopted.
@@ -89,9 +89,9 @@ fn connect(site: &Site, cluster: &Cluster) -> Slurm {
 }
 
 impl Follower {
-    pub fn new(inputs: Sender<Input>) -> Follower {
+    pub fn new(door: Door) -> Follower {
         Follower {
-            inputs,
+            door,
             movements_sent: None,
             adopted: None,
             has_cycled: false,
@@ -167,19 +167,9 @@ impl Follower {
         &self,
         task: impl FnOnce(&mut Centre, Time) -> Result<T, Fault> + Send + 'static,
     ) -> Result<T, Trouble> {
-        let ((give, result), (done, committed)) = (mpsc::channel(), mpsc::channel());
-        let task = Box::new(move |centre: &mut Centre, now| {
-            task(centre, now).map(|value| drop(give.send(value)))
-        });
-        let stopped = || Trouble::Centre("it is stopping".to_owned());
-        self.inputs
-            .send(Input::Task(task, done))
-            .map_err(|_| stopped())?;
-        committed
-            .recv()
-            .map_err(|_| stopped())?
-            .map_err(|refusal| Trouble::Centre(refusal.cause))?;
-        result.recv().map_err(|_| stopped())
+        self.door
+            .change(task)
+            .map_err(|refusal| Trouble::Centre(refusal.cause))
     }
 
     fn cycle(&mut self, site: &Arc<Site>, sync: SyncSlurm) -> Synced {

@@ -70,6 +70,12 @@ impl Centre {
             let InFlight { committed, lag } = in_flight.get(name).copied().unwrap_or_default();
             let known = known.get(name).cloned().unwrap_or_default();
             let members = || project.members.iter();
+            let has_ended = self.bounds.has_ended(name, now);
+            let lifted = known.capped.iter().map(|user| (user.clone(), None));
+            let rooms = self.rooms_in(name)?.into_iter();
+            let caps = lifted
+                .chain(rooms.map(|(owner, room)| (owner.user, Some(minutes_of(room, scale)))))
+                .collect();
             Ok(Wallet {
                 project: name.clone(),
                 description: project.description.clone(),
@@ -90,9 +96,18 @@ impl Centre {
                     )
                     .collect(),
                 adopted_qos: known.qos,
-                allowance: (!balance.unlimited).then(|| Allowance {
-                    left: minutes_of(balance.remaining_su - committed, scale),
-                    slack: if exact { 0 } else { minutes_of(lag, scale) },
+                caps,
+                allowance: (has_ended || !balance.unlimited).then(|| Allowance {
+                    left: if has_ended {
+                        0
+                    } else {
+                        minutes_of(balance.remaining_su - committed, scale)
+                    },
+                    slack: if exact || has_ended {
+                        0
+                    } else {
+                        minutes_of(lag, scale)
+                    },
                 }),
             })
         });
@@ -112,7 +127,13 @@ impl Centre {
             } else {
                 wallet.former
             };
+            let is_done = done(&wallet.project);
+            let capped = wallet
+                .caps
+                .into_iter()
+                .filter(|(_, cap)| cap.is_some() || !is_done);
             let account = known.entry(wallet.project).or_default();
+            account.capped = capped.map(|(user, _)| user).collect();
             (account.members, account.leaving, account.budget) = (wallet.members, leaving, None);
         }
         Ok(self.store.put_known_accounts(&known)?)
