@@ -10,7 +10,8 @@ use centre::Home;
 use jiff::tz::TimeZone;
 use protocol::wire::{self, Signed, WireError};
 use protocol::{
-    Await, GetStatus, JobView, Operation, Raw, Refusal, RefusalKind, Reply, Request, Until,
+    Await, GetStatus, JobView, Operation, Page, Paging, Raw, Refusal, RefusalKind, Reply, Request,
+    Until,
 };
 use sched::JobRef;
 
@@ -123,6 +124,24 @@ impl Client {
 
     pub fn call<O: Operation>(&mut self, operation: O) -> Outcome<O::Reply> {
         Ok(self.exchange(operation).map_err(broken)??)
+    }
+
+    /// Up to `most` items of a list that comes in pages.
+    pub fn pages<T, O: Operation<Reply = Page<T>>>(
+        &mut self,
+        most: usize,
+        ask: impl Fn(Paging) -> O,
+    ) -> Outcome<Vec<T>> {
+        let (mut all, mut paging) = (Vec::new(), Paging::first(Paging::LARGEST));
+        loop {
+            let page = self.call(ask(paging))?;
+            all.extend(page.items);
+            paging.after = page.next;
+            if page.next.is_none() || all.len() >= most {
+                all.truncate(most);
+                return Ok(all);
+            }
+        }
     }
 
     /// Waits for a job for as long as it takes, through restarts of the centre.

@@ -23,6 +23,9 @@ fn main() -> ExitCode {
     if word(1) == Some(SUPERVISE) {
         return engine::supervise(args.split_off(2));
     }
+    if word(1) == Some(centre::daemon::deputy::ARGUMENT) {
+        return centre::daemon::deputy::main();
+    }
     // These parse their own options, and scripts call them by the thousand, so they come before
     // the cost of building the full command line.
     for index in [0, 1] {

@@ -1,10 +1,8 @@
 //! `job`: explains one job.
 
-mod queued;
-
 use std::io::{self, Write};
 
-use protocol::{Explanation, GetReceipt, Neighbour, SyncSlurm, Why};
+use protocol::{Explain, Explanation, GetReceipt, Neighbour, SyncSlurm};
 use sched::JobRef;
 use site::text::printable;
 
@@ -60,15 +58,7 @@ pub fn catch_up(client: &mut Client) {
 }
 
 pub fn explain(client: &mut Client, job: JobRef) -> Outcome<Explanation> {
-    if let Some(slurm) = on_slurm::find() {
-        let zone = client.zone()?;
-        match queued::explain(&slurm, client, job, &zone) {
-            Ok(Some(why)) => return Ok(why),
-            Ok(None) => catch_up(client),
-            Err(failure) => output::warn(failure.cause),
-        }
-    }
-    client.call(Why { job })
+    client.call(Explain { job })
 }
 
 fn write_why(out: &mut dyn Write, why: &Explanation, zone: &jiff::tz::TimeZone) -> io::Result<()> {

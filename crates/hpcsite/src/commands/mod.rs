@@ -8,8 +8,11 @@ mod down;
 mod init;
 mod job;
 mod link;
+mod log;
+mod login;
 mod manual;
 mod project;
+mod proposal;
 mod quote;
 mod receipt;
 mod reload;
@@ -21,6 +24,7 @@ mod slurm;
 mod statement;
 mod status;
 mod sync;
+mod token;
 mod up;
 mod wallet;
 
@@ -78,6 +82,16 @@ enum Command {
     /// Add and show projects and their members
     #[command(subcommand)]
     Project(project::Command),
+    /// Ask for a project, a top-up or a renewal, and decide such proposals
+    #[command(subcommand)]
+    Proposal(proposal::Command),
+    /// Print a one-time link that signs you in to the portal
+    Login(login::Args),
+    /// Make, list and revoke tokens for the API
+    #[command(subcommand)]
+    Token(token::Command),
+    /// Show who changed what
+    Log(log::Args),
     /// Grant, refund, transfer, quote and audit service units
     #[command(subcommand)]
     Wallet(wallet::Command),
@@ -165,6 +179,10 @@ fn dispatch(Cli { global, command }: Cli) -> Outcome {
         Command::Run(args) => run::main(global, args),
         Command::Job(command) => job::main(&global, command),
         Command::Project(command) => project::main(&global, command),
+        Command::Proposal(command) => proposal::main(&global, command),
+        Command::Login(args) => login::main(&global, args),
+        Command::Token(command) => token::main(&global, command),
+        Command::Log(args) => log::main(&global, args),
         Command::Wallet(command) => wallet::main(global, command),
         Command::Report(args) => report::main(&global, args),
         Command::Statement(args) => statement::main(&global, args),

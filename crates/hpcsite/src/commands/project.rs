@@ -1,16 +1,16 @@
 //! `project`: projects and their members.
 
-use std::io::{self, Write};
+mod people;
+mod show;
 
-use jiff::tz::TimeZone;
-use protocol::{AddProject, EditProject, GetProjects, Member, ProjectEdit, ProjectView};
-use site::text::printable;
-use site::{ProjectName, Su, Time, UserName};
+use protocol::{AddProject, EditProject, GetProjects, Profile, ProjectEdit, Settings};
+use site::{Bytes, ProjectName, Su, UserName};
 
-use super::wallet::PeriodArgs;
-use super::{Global, receipt};
+use self::show::{write_list, write_project};
+use super::Global;
+use super::wallet::{PeriodArgs, end_of};
 use crate::client::Client;
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 use crate::output;
 
 #[derive(clap::Subcommand)]
@@ -21,11 +21,73 @@ pub enum Command {
     List,
     /// Show a project's members, balance and grants
     Show { name: String },
-    /// Change a project's description, shares or limit
+    /// Change a project's description, shares, limit or last day
     Set(Set),
     /// Add and remove members
     #[command(subcommand)]
     Member(Membership),
+    /// List what came of a project
+    #[command(subcommand)]
+    Publication(Publication),
+    /// Close a project: cancel its pending jobs, and return what is left of its SU
+    Close {
+        name: String,
+        /// What it achieved, for its final statement
+        #[arg(
+            long,
+            value_name = "TEXT",
+            default_value = "",
+            hide_default_value = true
+        )]
+        report: String,
+    },
+    /// Open a closed project again, with an empty wallet
+    Reopen { name: String },
+    /// Add projects and members from a spreadsheet's CSV, after a preview
+    Import(people::Import),
+    /// Take someone who leaves out of every project, with their pending jobs, tokens and sign-ins
+    Leave(people::Leave),
+}
+
+#[derive(clap::Subcommand)]
+pub enum Publication {
+    /// Add a citation or a DOI
+    Add { project: String, citation: String },
+    /// Remove one, by its number in `project show`
+    Remove { project: String, number: u32 },
+}
+
+#[derive(clap::Args)]
+pub struct About {
+    /// Its field of research
+    #[arg(long)]
+    field: Option<String>,
+    #[arg(long)]
+    institution: Option<String>,
+    /// The storage that it is awarded, such as 200GiB
+    #[arg(long, value_name = "SIZE")]
+    storage: Option<Bytes>,
+    /// The last day on which its jobs may start, or none
+    #[arg(long, value_name = "DATE")]
+    last_day: Option<String>,
+}
+
+impl About {
+    fn settings(self, zone: &jiff::tz::TimeZone) -> Outcome<Settings> {
+        let end = |day: String| {
+            end_of(
+                Some(day).filter(|day| !day.eq_ignore_ascii_case("none")),
+                zone,
+            )
+        };
+        Ok(Settings {
+            field: self.field,
+            institution: self.institution,
+            storage: self.storage,
+            ends: self.last_day.map(end).transpose()?,
+            ..Settings::default()
+        })
+    }
 }
 
 #[derive(clap::Args)]
@@ -50,10 +112,12 @@ pub struct Add {
     shares: u32,
     #[arg(long, default_value = "", hide_default_value = true)]
     description: String,
+    #[command(flatten)]
+    about: About,
 }
 
 #[derive(clap::Args)]
-#[group(id = "change", required = true, multiple = true, args = ["description", "shares", "unlimited", "limited"])]
+#[group(id = "change", required = true, multiple = true, args = ["description", "shares", "unlimited", "limited", "field", "institution", "storage", "last_day"])]
 pub struct Set {
     name: String,
     #[arg(long)]
@@ -67,6 +131,8 @@ pub struct Set {
     /// Hold it to its grants again
     #[arg(long, conflicts_with = "unlimited")]
     limited: bool,
+    #[command(flatten)]
+    about: About,
 }
 
 #[derive(clap::Subcommand)]
@@ -85,6 +151,13 @@ pub enum Membership {
         project: String,
         #[arg(required = true, value_delimiter = ',')]
         users: Vec<UserName>,
+    },
+    /// Limit what one member may spend of a project, counting what they have spent
+    Cap {
+        project: String,
+        user: UserName,
+        /// An amount, or none
+        su: String,
     },
     /// Make a project the one that pays for your jobs that name none
     Default {
@@ -116,7 +189,9 @@ pub fn main(global: &Global, command: Command) -> Outcome {
             unlimited,
             shares,
             description,
+            about,
         }) => {
+            let about = about.settings(&zone)?;
             let period = period.for_grant(grant.is_some(), &zone)?;
             warn_of_strangers(member.iter().chain(&lead));
             let grant = grant
@@ -130,7 +205,13 @@ pub fn main(global: &Global, command: Command) -> Outcome {
                 shares,
                 unlimited,
                 grant,
-                profile: Default::default(),
+                profile: Profile {
+                    field: about.field.unwrap_or_default(),
+                    institution: about.institution.unwrap_or_default(),
+                    storage_bytes: about.storage.unwrap_or_default(),
+                    ends: about.ends.flatten(),
+                    ..Profile::default()
+                },
             })?
         }
         Command::Set(Set {
@@ -139,13 +220,14 @@ pub fn main(global: &Global, command: Command) -> Outcome {
             shares,
             unlimited,
             limited,
+            about,
         }) => client.amend(edit(
             name,
-            ProjectEdit::Set(protocol::Settings {
+            ProjectEdit::Set(Settings {
                 description,
                 shares,
                 unlimited: (unlimited || limited).then_some(unlimited),
-                ..Default::default()
+                ..about.settings(&zone)?
             }),
         ))?,
         Command::Member(Membership::Add {
@@ -159,6 +241,35 @@ pub fn main(global: &Global, command: Command) -> Outcome {
         Command::Member(Membership::Remove { project, users }) => {
             client.amend(edit(project, ProjectEdit::Remove { users }))?
         }
+        Command::Member(Membership::Cap { project, user, su }) => {
+            let su = (!su.eq_ignore_ascii_case("none"))
+                .then(|| su.parse())
+                .transpose();
+            client.amend(edit(
+                project,
+                ProjectEdit::Cap {
+                    user,
+                    su: su.map_err(|error: site::ParseError| Failure::from(error).usage())?,
+                },
+            ))?
+        }
+        Command::Publication(Publication::Add { project, citation }) => {
+            client.call(edit(project, ProjectEdit::Publish { citation }))?
+        }
+        Command::Publication(Publication::Remove { project, number }) => {
+            client.call(edit(project, ProjectEdit::Unpublish { number }))?
+        }
+        Command::Close { name, report } => {
+            let project = client.amend(edit(name, ProjectEdit::Close { report }))?;
+            output::note(format_args!(
+                "`hpcsite statement {}` gives its final statement.",
+                project.name
+            ));
+            project
+        }
+        Command::Reopen { name } => client.amend(edit(name, ProjectEdit::Reopen))?,
+        Command::Import(args) => return people::import(global, &mut client, args),
+        Command::Leave(args) => return people::leave(global, &mut client, args),
         Command::Member(Membership::Default { project, user }) => {
             client.amend(edit(project, ProjectEdit::Default { user }))?
         }
@@ -176,108 +287,4 @@ fn warn_of_strangers<'a>(users: impl Iterator<Item = &'a UserName>) {
     }) {
         output::warn(format_args!("this host has no account named {user} yet"));
     }
-}
-
-fn write_list(out: &mut dyn Write, projects: &[ProjectView]) -> io::Result<()> {
-    if projects.is_empty() {
-        output::note(
-            "You are in no project. An administrator makes one with `hpcsite project add NAME --member USER --grant SU`.",
-        );
-    }
-    let rows = projects.iter().map(
-        |ProjectView {
-             name,
-             description,
-             members,
-             balance,
-             ..
-         }| {
-            let remaining = if balance.unlimited {
-                "unlimited".to_owned()
-            } else {
-                balance.remaining_su.to_string()
-            };
-            [
-                name.to_string(),
-                members.len().to_string(),
-                balance.used_su.to_string(),
-                balance.held_su.to_string(),
-                remaining,
-                description.clone(),
-            ]
-        },
-    );
-    output::table(
-        out,
-        [
-            "Project",
-            ">Members",
-            ">Used(SU)",
-            ">Held(SU)",
-            ">Remaining(SU)",
-            "Description",
-        ],
-        rows,
-    )
-}
-
-fn write_project(out: &mut dyn Write, project: &ProjectView, zone: &TimeZone) -> io::Result<()> {
-    let ProjectView {
-        name,
-        description,
-        shares,
-        members,
-        balance,
-        grants,
-        ..
-    } = project;
-    writeln!(
-        out,
-        "Project {name}{}{}",
-        if description.is_empty() { "" } else { ": " },
-        printable(description)
-    )?;
-    let names: Vec<_> = members
-        .iter()
-        .map(|Member { user, lead, .. }| format!("{user}{}", if *lead { " (lead)" } else { "" }))
-        .collect();
-    writeln!(
-        out,
-        "  Members  {}",
-        if names.is_empty() {
-            "none".to_owned()
-        } else {
-            names.join(", ")
-        }
-    )?;
-    writeln!(out, "  Shares   {shares}")?;
-    writeln!(out, "  Used     {} SU", balance.used_su)?;
-    writeln!(out, "  Left     {}", receipt::left(balance))?;
-    for (label, amount) in [
-        ("To come", balance.upcoming_su),
-        ("Expired", balance.expired_su),
-    ] {
-        if amount > Su::ZERO {
-            writeln!(out, "  {label}  {amount} SU")?;
-        }
-    }
-    if grants.is_empty() {
-        return Ok(());
-    }
-    writeln!(out)?;
-    let show = |time: Option<Time>| time.map_or("-".to_owned(), |time| time.show(zone));
-    let rows = grants.iter().map(|grant| {
-        [
-            grant.id.0.to_string(),
-            grant.amount.to_string(),
-            grant.remaining.to_string(),
-            show(grant.period.starts),
-            show(grant.period.ends),
-        ]
-    });
-    output::table(
-        out,
-        [">  Grant", ">Amount(SU)", ">Left(SU)", "Starts", "Expires"],
-        rows,
-    )
 }

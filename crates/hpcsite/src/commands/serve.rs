@@ -39,6 +39,7 @@ pub fn main(global: &Global, args: Args) -> Outcome {
             home,
             site_file,
             supervisor,
+            portal: portal::start,
         },
     )
     .map_err(Failure::plain)?;

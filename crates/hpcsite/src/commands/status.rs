@@ -30,6 +30,9 @@ pub fn main(global: &Global) -> Outcome {
                 .as_ref()
                 .map_or("every user".to_owned(), |user| format!("only {user}"))
         )?;
+        if let Some(url) = &status.portal {
+            writeln!(out, "  Portal     {url}/")?;
+        }
         writeln!(out, "  Engine     {}", status.enforcement)?;
         for Freshness {
             cluster,

@@ -30,7 +30,13 @@ pub fn main(global: &Global) -> Outcome {
             status.name,
             home.path().display(),
             status.pid
-        )
+        )?;
+        status.portal.iter().try_for_each(|url| {
+            writeln!(
+                out,
+                "Its portal is at {url}/, and `hpcsite login` signs you in."
+            )
+        })
     })
 }
 

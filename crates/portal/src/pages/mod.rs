@@ -1,0 +1,82 @@
+//! The pages. Each is a template, and a function that gathers what it shows.
+
+mod admin;
+mod assets;
+mod field;
+mod guide;
+mod home;
+mod job;
+mod jobs;
+mod layout;
+mod machine;
+mod project;
+mod project_forms;
+mod proposals;
+mod reports;
+mod shown;
+mod sign_in;
+mod starters;
+mod submit;
+mod tokens;
+
+pub use self::layout::problem;
+use crate::route::Route;
+use crate::route::Rule::{Administrator, Anyone, Overseer, Public, Staff};
+
+#[rustfmt::skip]
+pub fn routes() -> Vec<Route> {
+    let (get, post) = (Route::get, Route::post);
+    vec![
+        get("/assets/{file}", Public, assets::serve),
+        get("/login", Public, sign_in::page),
+        post("/login", Public, sign_in::with_password, sign_in::page),
+        get("/login/{secret}", Public, sign_in::with_link),
+        get("/oidc", Public, sign_in::to_provider),
+        get("/oidc/callback", Public, sign_in::from_provider),
+        post("/logout", Anyone, sign_in::out, tokens::page),
+        get("/account", Anyone, tokens::page),
+        post("/account/tokens", Anyone, tokens::add, tokens::page),
+        post("/account/tokens/{id}/revoke", Anyone, tokens::revoke, tokens::page),
+
+        get("/", Anyone, home::page),
+        get("/free", Anyone, machine::free),
+        get("/guide", Anyone, guide::page),
+        get("/submit", Anyone, submit::page),
+        post("/submit", Anyone, submit::send, submit::page).large(),
+        get("/queue", Anyone, jobs::queue),
+        get("/jobs", Anyone, jobs::own),
+        get("/jobs/{job}", Anyone, job::page),
+        get("/jobs/{job}/live", Anyone, job::live),
+        post("/jobs/{job}/cancel", Anyone, job::cancel, job::page),
+        get("/jobs/{job}/resubmit", Anyone, job::again),
+        post("/jobs/{job}/resubmit", Anyone, job::resubmit, job::page),
+        post("/jobs/{job}/refund", Staff, job::refund, job::page),
+
+        get("/projects", Anyone, project::list),
+        get("/projects/{project}", Anyone, project::page),
+        get("/projects/{project}/statement", Anyone, reports::statement),
+        post("/projects/{project}/members", Anyone, project_forms::add_members, project::page),
+        post("/projects/{project}/member", Anyone, project_forms::change_member, project::page),
+        post("/projects/{project}/default", Anyone, project_forms::make_default, project::page),
+        post("/projects/{project}/publications", Anyone, project_forms::publish, project::page),
+        post("/projects/{project}/unpublish", Anyone, project_forms::unpublish, project::page),
+        post("/projects/{project}/close", Anyone, project_forms::close, project::page),
+        post("/projects/{project}/reopen", Administrator, project_forms::reopen, project::page),
+        post("/projects/{project}/grant", Administrator, project_forms::grant, project::page),
+        post("/projects/{project}/settings", Administrator, project_forms::settings, project::page),
+        get("/propose", Anyone, proposals::form),
+        post("/propose", Anyone, proposals::file, proposals::form),
+        get("/proposals", Anyone, proposals::list),
+        get("/proposals/{id}", Anyone, proposals::page),
+        post("/proposals/{id}/decide", Anyone, proposals::decide, proposals::page),
+
+        get("/reports", Overseer, reports::index),
+        get("/reports/review", Overseer, reports::review),
+        get("/admin", Staff, admin::today),
+        post("/admin/nodes", Administrator, admin::set_nodes, admin::today),
+        get("/admin/log", Staff, admin::log),
+        get("/admin/people", Administrator, admin::people),
+        post("/admin/import", Administrator, admin::import, admin::people).large(),
+        post("/admin/leave", Administrator, admin::leave, admin::people),
+    ]
+}
