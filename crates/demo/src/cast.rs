@@ -44,6 +44,7 @@ pub enum Story {
     Low,
     NearItsEnd,
     Expired,
+    Closed,
 }
 
 /// `caller` leads the first, and is a member of the next two.
@@ -84,7 +85,8 @@ pub fn projects(caller: &UserName, random: &mut Rng) -> Vec<Project> {
             story: match index {
                 1 => Story::Low,
                 4 => Story::NearItsEnd,
-                6 | 13 => Story::Expired,
+                6 => Story::Expired,
+                13 => Story::Closed,
                 _ => Story::Ordinary,
             },
         }

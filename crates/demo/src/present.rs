@@ -1,11 +1,12 @@
 //! What there is to see on arrival: a queue, and things that want an administrator's attention.
 
 use centre::Fault;
-use protocol::{NodeChange, SetNodes};
+use protocol::{EditProject, NodeChange, ProjectEdit, ProposalKind, Propose, SetNodes};
 use sched::{Condition, Dependency};
+use site::{Bytes, Su};
 
 use crate::Result;
-use crate::cast::{Project, name};
+use crate::cast::{Project, Story, name};
 use crate::driver::Driver;
 use crate::workload::STREAMS;
 
@@ -45,7 +46,67 @@ pub fn arrange(driver: &mut Driver, projects: &[Project]) -> Result {
             reason: "correctable memory errors on DIMM B3".to_owned(),
         },
     })?;
+    propose(driver, projects)?;
+    close(driver, projects)?;
     queue(driver, projects)
+}
+
+/// A new project, a top-up for the wallet that is low, and a renewal for the one near its end.
+fn propose(driver: &mut Driver, projects: &[Project]) -> Result {
+    let new = Propose {
+        kind: ProposalKind::Project,
+        project: name("proj2055"),
+        description: "แบบจำลองการแพร่ระบาดของไข้เลือดออก".to_owned(),
+        field: "Epidemiology".to_owned(),
+        institution: "Hospital G".to_owned(),
+        members: vec![name("user302")],
+        case: "We will run 2,000 simulations of two hours on 40 cores each.".to_owned(),
+        su: Su::whole(9_600_000),
+        storage_bytes: Bytes(500 * Bytes::GIB.0),
+        ends: None,
+    };
+    for project in projects {
+        let (kind, case) = match project.story {
+            Story::Low => (
+                ProposalKind::TopUp,
+                "We have twice the samples that we planned for.",
+            ),
+            Story::NearItsEnd => (
+                ProposalKind::Renewal,
+                "A second season would confirm the first.",
+            ),
+            Story::Ordinary | Story::Expired | Story::Closed => continue,
+        };
+        let more = Propose {
+            kind,
+            project: project.name.clone(),
+            description: String::new(),
+            field: String::new(),
+            institution: String::new(),
+            members: Vec::new(),
+            case: case.to_owned(),
+            su: Su::whole(30_000_000),
+            ..new
+        };
+        driver.call(&project.members[0], more)?;
+    }
+    driver.call(&name("user301"), new)?;
+    Ok(())
+}
+
+fn close(driver: &mut Driver, projects: &[Project]) -> Result {
+    for project in projects.iter().filter(|own| own.story == Story::Closed) {
+        let citation = format!("A placeholder for a paper: {}.", project.description);
+        let report = "The planned simulations were completed.".to_owned();
+        for edit in [
+            ProjectEdit::Publish { citation },
+            ProjectEdit::Close { report },
+        ] {
+            let name = project.name.to_string();
+            driver.administer(EditProject { name, edit })?;
+        }
+    }
+    Ok(())
 }
 
 fn queue(driver: &mut Driver, projects: &[Project]) -> Result {

@@ -52,6 +52,7 @@ impl Year {
         let days = |days: u64| Seconds(days * Seconds::DAY.0);
         match project.story {
             Story::Expired => self.moment(0.85),
+            Story::Closed => self.moment(0.6),
             Story::NearItsEnd => self.last + days(12),
             Story::Ordinary | Story::Low => self.last + days(180 + (project.begins * 200.0) as u64),
         }

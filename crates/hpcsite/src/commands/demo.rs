@@ -12,7 +12,7 @@ use serde::Serialize;
 use site::Time;
 use tempfile::TempDir;
 
-use super::{Global, up};
+use super::{Global, login, up};
 use crate::failure::{Failure, Outcome};
 use crate::output::{self, note};
 
@@ -26,6 +26,8 @@ pub struct Args {
 #[derive(Serialize)]
 struct Started<'a> {
     home: &'a Path,
+    /// Signs in to the portal, once.
+    link: String,
 }
 
 pub fn main(global: &Global, args: Args) -> Outcome {
@@ -64,10 +66,18 @@ fn temporary_folder() -> Outcome<TempDir> {
 }
 
 fn show(global: &Global, home: &Home) -> Outcome {
-    up::ensure(global, home)?;
-    let started = Started { home: home.path() };
-    output::report(global.json, &started, |out, Started { home }| {
-        write!(out, include_str!("demo.txt"), home = home.display())
+    let (mut client, _) = up::ensure(global, home)?;
+    let started = Started {
+        home: home.path(),
+        link: login::link(&mut client)?,
+    };
+    output::report(global.json, &started, |out, Started { home, link }| {
+        write!(
+            out,
+            include_str!("demo.txt"),
+            home = home.display(),
+            link = link
+        )
     })
 }
 

@@ -182,6 +182,10 @@ fn the_demo_is_a_real_centre_and_leaves_nothing() {
         status()["running_jobs"].as_u64() > Some(10)
     });
     assert_eq!([&status()["projects"], &status()["nodes_out"]], [54, 1]);
+    assert_has(started["link"].as_str().unwrap(), "http://");
+    let last = ask(&["statement", "proj2014"]);
+    assert_has(&last, "proj2014: final statement (simulated)");
+    assert_has(&last, "1. A placeholder for a paper");
     assert_has(&ask(&["wallet", "audit"]), "no differences");
     assert_has(
         &ask(&["report", "--from", "2000-01-01", "-o", "-"]),
