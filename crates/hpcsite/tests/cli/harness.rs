@@ -180,6 +180,8 @@ impl Drop for Centre {
         if self.home().join("store.db").exists() {
             self.run(&["up"]);
             self.run(&["down", "--cancel-jobs"]);
+            // On Slurm that is refused, since the jobs are not the centre's.
+            self.run(&["down"]);
         }
     }
 }
