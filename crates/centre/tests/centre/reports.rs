@@ -136,12 +136,20 @@ fn eventful(zone: &str, random: &mut Rng) -> Rig {
         account: PROJECTS[(job as usize + 1) % 3].parse().unwrap(),
         ..any_run(job, first, random)
     });
+    let moved: Vec<_> = moved.collect();
+    let and_back: Vec<_> = (1..300).map(|job| any_run(job, first, random)).collect();
+    let away = and_back.iter().cloned().map(|run| SlurmRun {
+        account: "elsewhere".parse().unwrap(),
+        ..run
+    });
+    import(&mut rig, away.collect());
+    import(&mut rig, and_back);
     let going_on = (600..604).map(|job| SlurmRun {
         started: first - Seconds(job),
         ended: None,
         ..any_run(job, first, &mut Rng::with_seed(job))
     });
-    import(&mut rig, moved.chain(going_on).collect());
+    import(&mut rig, moved.into_iter().chain(going_on).collect());
     rig.audit();
     rig
 }

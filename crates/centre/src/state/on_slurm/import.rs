@@ -153,7 +153,14 @@ impl Centre {
                 );
                 let refunded = old.refunded;
                 self.restate(&mut old, refunded, now)?;
-                (run.charge, run.refunded) = (Su::ZERO, Su::ZERO);
+                // A project that it comes back to still has its refund, and as much of its charge.
+                let kept = self
+                    .store
+                    .paid_for(run.id, &project)?
+                    .into_iter()
+                    .map(|(_, su)| su)
+                    .sum();
+                (run.charge, run.refunded) = (kept, kept);
             }
             Some(_) => {}
         }
