@@ -32,7 +32,7 @@ pub fn resources(
 }
 
 pub fn rounded(bytes: Bytes) -> Bytes {
-    Bytes::from_mib(bytes.mib().max(1))
+    Bytes::from_mib(Bytes(bytes.0.saturating_add(Bytes::MIB.0 / 2)).mib().max(1))
 }
 
 /// Such as `1.25 SU/core-min × 20 cores × 15 min = 375 SU`.

@@ -103,8 +103,24 @@ impl<'de> Deserialize<'de> for Su {
             return i64::deserialize(deserializer).map(Self);
         }
         let raw = Box::<RawValue>::deserialize(deserializer)?;
-        Self::parse_up_to(raw.get().trim_matches('"'), i64::MAX as u64).map_err(de::Error::custom)
+        let text = raw.get().trim_matches('"');
+        let plain = without_exponent(text);
+        Self::parse_up_to(plain.as_deref().unwrap_or(text), i64::MAX as u64)
+            .map_err(de::Error::custom)
     }
+}
+
+/// JSON libraries write a millionth as `1e-6`. This moves the point, and so stays exact.
+fn without_exponent(text: &str) -> Option<String> {
+    let (number, exponent) = text.split_once(['e', 'E'])?;
+    let exponent = isize::from(exponent.parse::<i8>().ok()?);
+    let (sign, number) = number.split_at(usize::from(number.starts_with('-')));
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    let zeros = "0".repeat(exponent.unsigned_abs());
+    let digits = format!("{zeros}{whole}{fraction}{zeros}");
+    let (whole, fraction) =
+        digits.split_at_checked((zeros.len() + whole.len()).checked_add_signed(exponent)?)?;
+    Some(format!("{sign}{whole}.{fraction}"))
 }
 
 impl ops::Add for Su {
@@ -175,6 +191,15 @@ mod tests {
         ] {
             assert!(text.parse::<Su>().is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn json_may_have_exponents() {
+        let read = |text| serde_json::from_str::<Su>(text).ok();
+        assert_eq!(
+            ["1e-6", "-2.5E+3", "1e-7", "1e99"].map(read),
+            [Some(Su(1)), Some(Su::whole(-2500)), None, None]
+        );
     }
 
     #[test]

@@ -2,6 +2,8 @@
 
 mod access;
 mod charging;
+mod import;
+mod life;
 mod on_slurm;
 mod reports;
 mod rig;

@@ -6,6 +6,8 @@ mod crash;
 mod daemon;
 mod harness;
 mod main_job;
+mod portal;
+mod projects;
 mod reports;
 mod sbatch;
 mod slurm_config;

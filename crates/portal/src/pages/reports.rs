@@ -8,9 +8,6 @@ use site::Time;
 use crate::reply::{self, Outcome, Problem};
 use crate::visit::Visit;
 
-/// A report on a page names this many projects, and its files name all.
-const MOST_PROJECTS: usize = 100;
-
 #[derive(Template)]
 #[template(path = "reports.html")]
 struct Index<'a> {
@@ -25,8 +22,6 @@ struct Shown<'a> {
     body: String,
     /// The query that selects this period.
     period: String,
-    /// How many projects are left out.
-    left_out: usize,
 }
 
 /// From `year`, `month`, or `from` and `to`.
@@ -98,7 +93,7 @@ pub fn review(v: &Visit) -> Outcome {
             "choose a year, or give the day",
         )
     })?;
-    let mut report = v.call(GetReport {
+    let report = v.call(GetReport {
         since,
         until: until.unwrap_or_else(Time::now),
     })?;
@@ -108,15 +103,13 @@ pub fn review(v: &Visit) -> Outcome {
             "{} in review",
             report::period_name(report.since, report.until, v.zone())
         );
-        let left_out = report.projects.len().saturating_sub(MOST_PROJECTS);
-        report.projects.truncate(MOST_PROJECTS);
+
         v.page(
             &title,
             &Shown {
                 title: &title,
                 body: report::body(&report),
                 period: v.query.encode(&[]),
-                left_out,
             },
         )
     })
@@ -148,7 +141,6 @@ pub fn statement(v: &Visit) -> Outcome {
                 title: &title,
                 body: report::statement::body(&summary),
                 period: v.query.encode(&[]),
-                left_out: 0,
             },
         )
     })

@@ -9,9 +9,15 @@ pub trait Shown {
     fn shown(&self) -> String;
 }
 
+/// Receipts and statements have every decimal. Elsewhere those of a large amount are only noise.
 impl Shown for Su {
     fn shown(&self) -> String {
-        report::amount(*self)
+        let is_large = self.0.unsigned_abs() >= Su::whole(10_000).0.unsigned_abs();
+        report::amount(if is_large {
+            Su::whole(self.0 / Su::whole(1).0)
+        } else {
+            *self
+        })
     }
 }
 

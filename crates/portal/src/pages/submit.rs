@@ -99,7 +99,7 @@ pub fn line(launched: &Launched) -> String {
 
 /// Of all that was typed, so that a form that is edited after pricing is priced again.
 fn fingerprint(v: &Visit) -> String {
-    Digest::of(&[v.form.encode(&["csrf", "confirm"]).as_bytes()]).to_string()
+    Digest::of(&[v.form.encode(&["csrf", "confirm", "once"]).as_bytes()]).to_string()
 }
 
 fn show(v: &Visit, priced: Option<Launched>) -> Outcome {

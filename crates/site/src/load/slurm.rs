@@ -191,9 +191,13 @@ fn verbatim(table: &Table, file: &Table) -> Verbatim {
 fn slurm_lines(text: &str) -> Result<Vec<String>, ParseError> {
     let line = |line: &str| {
         let is_secret = |word: &str| {
-            SECRETS
-                .iter()
-                .any(|key| word.len() > key.len() && word.to_ascii_lowercase().starts_with(key))
+            let word = word.to_ascii_lowercase();
+            // With MUNGE, this one names a socket instead.
+            let accounting = word
+                .strip_prefix("accountingstoragepass=")
+                .filter(|value| !value.trim_start_matches("socket=").starts_with('/'));
+            let values = SECRETS.iter().filter_map(|key| word.strip_prefix(key));
+            values.chain(accounting).any(|value| !value.is_empty())
         };
         if line.split_whitespace().any(is_secret) {
             let remedy =
