@@ -95,9 +95,11 @@ impl Scope {
         match self {
             Scope::Read => "Read jobs, projects, wallets and reports",
             Scope::Jobs => "Submit, change and cancel jobs",
-            Scope::Projects => "File proposals, and manage members and publications",
+            Scope::Projects => {
+                "File proposals, manage members and publications, sign up and answer surveys"
+            }
             Scope::Money => "Move SU: grants, refunds, approvals, imports and closings",
-            Scope::Admin => "Change nodes and reservations, reload, and manage tokens",
+            Scope::Admin => "Change nodes and reservations, reload, and manage tokens and surveys",
             Scope::Metrics => "Read /metrics",
         }
     }

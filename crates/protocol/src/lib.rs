@@ -6,6 +6,7 @@
 
 mod board;
 mod cluster;
+mod courses;
 mod explain;
 mod jobs;
 mod keys;
@@ -19,11 +20,13 @@ mod refusal;
 mod reports;
 mod slurm;
 mod submission;
+mod surveys;
 pub mod wire;
 pub mod words;
 
 pub use board::*;
 pub use cluster::*;
+pub use courses::*;
 pub use explain::*;
 pub use jobs::*;
 pub use keys::*;
@@ -38,3 +41,4 @@ pub use reports::*;
 pub use site::Raw;
 pub use slurm::*;
 pub use submission::*;
+pub use surveys::*;

@@ -78,6 +78,13 @@ operations! {
     RemovePerson -> Departure,
     GetChanges -> Page<ChangeLine>,
 
+    GetSurveys -> Vec<SurveyView>,
+    EditSurvey -> SurveyEdited,
+    AnswerSurvey -> (),
+    GetCourses -> Vec<CourseView>,
+    AddCourse -> CourseView,
+    EditCourse -> CourseView,
+
     WhoAmI -> Me,
     AddLink -> KeyView,
     AddToken -> KeyView,

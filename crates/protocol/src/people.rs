@@ -77,6 +77,7 @@ pub struct Departure {
     pub keys: u64,
     pub proposals: Vec<ProposalId>,
     pub reservations: Vec<ReservationName>,
+    pub courses: Vec<ProjectName>,
     /// What an administrator must still see to.
     pub notes: Vec<String>,
 }
@@ -119,6 +120,7 @@ impl Departure {
             count("Tokens and sign-ins", self.keys),
             list("Pending proposals", &self.proposals),
             list("Reservations", &self.reservations),
+            list("Courses", &self.courses),
         ];
         lines.into_iter().flatten().collect()
     }

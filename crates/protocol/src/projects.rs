@@ -28,6 +28,8 @@ pub struct Profile {
     pub storage_bytes: Bytes,
     /// No job starts from then on.
     pub ends: Option<Time>,
+    /// It closes by itself at its end, as a course's does.
+    pub temporary: bool,
     pub publications: Vec<Publication>,
     pub closed: Option<Closing>,
 }

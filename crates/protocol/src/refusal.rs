@@ -57,6 +57,12 @@ impl Refusal {
     }
 }
 
+impl From<site::ParseError> for Refusal {
+    fn from(error: site::ParseError) -> Refusal {
+        Refusal::new(RefusalKind::Invalid, error.cause, error.remedy)
+    }
+}
+
 impl From<Misfit> for Refusal {
     fn from(misfit: Misfit) -> Refusal {
         let kind = match misfit {

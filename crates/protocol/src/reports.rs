@@ -59,6 +59,10 @@ pub struct Report {
     pub projects: Vec<ProjectConsumption>,
     pub fields: Vec<Consumption>,
     pub institutions: Vec<Consumption>,
+    /// Those opened in the period, without their comments.
+    pub surveys: Vec<crate::SurveyView>,
+    /// The courses that began in it, by level.
+    pub training: Vec<crate::Training>,
 }
 
 /// One type of node, or all that run jobs.

@@ -1,6 +1,7 @@
 //! Reports, statements and burn-downs as people read them: HTML, CSV and charts.
 
 mod burn;
+mod calendar;
 mod figure;
 mod page;
 mod review;
@@ -8,8 +9,10 @@ pub mod statement;
 mod table;
 
 pub use burn::{burn_down, outlook};
+pub use calendar::calendar;
 pub use figure::amount;
 pub use page::period_name;
+pub use review::support::{survey_in_words, survey_table};
 pub use review::{body, csv, html};
 
 /// For [`body`] and [`statement::body`], which also need [`chart::CSS`]. All of it is under `.report`.

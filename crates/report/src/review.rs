@@ -2,6 +2,7 @@
 
 mod charts;
 mod csv;
+pub mod support;
 mod tables;
 
 use askama::Template;

@@ -3,18 +3,20 @@
 use crate::{ParseError, Su, limits, text};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
+/// Beyond this many, a file's faults are only counted.
+const MOST_FAULTS: usize = 100;
 /// How far down the headings may be.
 const TITLE_ROWS: usize = 20;
 
 /// A column's usual heading, followed by the others that people give it. Letter case, spaces and
 /// anything in brackets do not count.
-pub type Headings = &'static [&'static str];
+pub type Headings<'a> = &'a [&'a str];
 
 pub struct Sheet {
     /// For each column that was asked for, where it is and its heading as written.
     columns: Vec<Option<(usize, String)>>,
     /// The headings that nobody asked for.
-    pub unknown: Vec<String>,
+    unknown: Vec<String>,
     pub rows: Vec<Row>,
     separator: u8,
 }
@@ -70,6 +72,23 @@ fn clean(cell: &str) -> String {
         .strip_prefix('\'')
         .filter(|rest| rest.starts_with(['=', '+', '-', '@']));
     quoted.or(guarded).unwrap_or(cell).to_owned()
+}
+
+/// All that is wrong with a file, as one error. Each fault has its line.
+pub fn faults(mut faults: Vec<String>) -> Result<(), ParseError> {
+    if faults.len() > MOST_FAULTS {
+        faults.splice(
+            MOST_FAULTS..,
+            [format!("and {} more", faults.len() - MOST_FAULTS)],
+        );
+    }
+    match faults.is_empty() {
+        true => Ok(()),
+        false => Err(ParseError::new(
+            format!("the file has faults:\n  {}", faults.join("\n  ")),
+            "nothing was changed; mend these and import it again",
+        )),
+    }
 }
 
 impl Sheet {
@@ -166,6 +185,14 @@ impl Sheet {
         }
     }
 
+    /// A line for each column that has no effect.
+    pub fn notes(&self) -> Vec<String> {
+        self.unknown
+            .iter()
+            .map(|heading| format!("column {} has no effect", text::quoted(heading)))
+            .collect()
+    }
+
     /// `None` if the sheet has no such column, or the cell is empty.
     pub fn cell<'a>(&self, row: &'a Row, column: usize) -> Option<&'a str> {
         let (at, _) = self.columns.get(column)?.as_ref()?;
@@ -173,6 +200,10 @@ impl Sheet {
             .get(*at)
             .map(String::as_str)
             .filter(|cell| !matches!(*cell, "" | "-"))
+    }
+
+    pub fn has(&self, column: usize) -> bool {
+        self.columns.get(column).is_some_and(Option::is_some)
     }
 
     /// What a column's heading has in brackets, as `GB` in `Storage (GB)`.

@@ -12,6 +12,7 @@ mod listing;
 mod machine;
 mod money;
 mod open;
+mod outreach;
 mod projects;
 mod proposals;
 pub mod reports;

@@ -205,6 +205,8 @@ impl Daemon {
                     Ok(Reply::AddProject(_)
                         | Reply::EditProject(_)
                         | Reply::MoveMoney(_)
+                        | Reply::AddCourse(_)
+                        | Reply::EditCourse(_)
                         | Reply::Decide(_)
                         | Reply::ImportProjects(_)
                         | Reply::RemovePerson(_)

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use protocol::{
-    Details, JobView, Me, Movement, Person, ProjectEdit, Proposal, ProposalKind, ProposalState,
-    Refusal, RefusalKind, Request, Spec, Verdict,
+    Course, CourseEdit, Details, JobView, Me, Movement, Person, ProjectEdit, Proposal,
+    ProposalKind, ProposalState, Refusal, RefusalKind, Request, Spec, Verdict,
 };
 use sched::{Job, JobRef, Owner};
 use site::{ProjectName, UserName};
@@ -118,6 +118,10 @@ impl Centre {
                 Needs::Administrator,
             ),
             AddLink(link) => unless(is_self(&link.user), Needs::Owner),
+            EditSurvey(_) => Needs::Staff,
+            AddCourse(plan) if plan.su == site::Su::ZERO => Needs::Staff,
+            AddCourse(_) => Needs::Administrator,
+            GetSurveys(_) | AnswerSurvey(_) | GetCourses(_) | EditCourse(_) => Needs::Anyone,
             RunAudit(_) | GetAttention(_) => Needs::Staff,
             GetChanges(get) => unless(get.project.as_deref().is_some_and(is_in), Needs::Staff),
             GetReport(_) => Needs::Overseer,
@@ -203,6 +207,36 @@ impl Centre {
                 "leave it to another reviewer, or an administrator",
             )),
             _ => Ok(()),
+        }
+    }
+
+    /// Whether they read the reports, and the results of surveys.
+    pub(super) fn oversees(&self, caller: &Person) -> bool {
+        self.role(caller) >= Role::Support || self.reviews(caller)
+    }
+
+    /// Whether they see who is on a course, and act for them.
+    pub(super) fn teaches(&self, caller: &Person, course: &Course) -> bool {
+        self.role(caller) >= Role::Support || course.plan.teachers.contains(&caller.name)
+    }
+
+    pub(super) fn may_edit_course(
+        &self,
+        caller: &Person,
+        course: &Course,
+        edit: &CourseEdit,
+    ) -> Result<(), Refusal> {
+        match edit {
+            CourseEdit::Join { user } | CourseEdit::Leave { user }
+                if user.as_ref().is_none_or(|user| *user == caller.name) =>
+            {
+                Ok(())
+            }
+            _ if self.teaches(caller, course) => Ok(()),
+            _ => Err(denied(
+                "only a course's teachers and the staff may do that",
+                "ask one of them",
+            )),
         }
     }
 

@@ -1,5 +1,7 @@
 //! What holds a project's jobs back besides its wallet: its end, and the caps on its members.
 
+use std::collections::BTreeSet;
+
 use protocol::{Refusal, RefusalKind, Stage};
 use rustc_hash::FxHashMap;
 use sched::Owner;
@@ -12,6 +14,8 @@ use super::Centre;
 pub struct Bounds {
     /// From when each project that ends or is closed starts nothing.
     ends: FxHashMap<ProjectName, Time>,
+    /// The projects that will close by themselves.
+    temporary: BTreeSet<ProjectName>,
     /// Each capped member's cap, less what they have spent and what their runs hold.
     rooms: FxHashMap<Owner, Su>,
 }
@@ -19,6 +23,14 @@ pub struct Bounds {
 impl Bounds {
     pub fn has_ended(&self, project: &ProjectName, now: Time) -> bool {
         self.ends.get(project).is_some_and(|&end| end <= now)
+    }
+
+    pub fn temporary_and_over(&self, now: Time) -> Vec<ProjectName> {
+        self.temporary
+            .iter()
+            .filter(|name| self.has_ended(name, now))
+            .cloned()
+            .collect()
     }
 
     pub fn room(&self, owner: &Owner) -> Option<Su> {
@@ -49,6 +61,10 @@ impl Centre {
         }) {
             Some(end) => self.bounds.ends.insert(name.clone(), end),
             None => self.bounds.ends.remove(name),
+        };
+        match profile.is_some_and(|profile| profile.temporary && profile.closed.is_none()) {
+            true => self.bounds.temporary.insert(name.clone()),
+            false => self.bounds.temporary.remove(name),
         };
         Ok(())
     }

@@ -42,12 +42,18 @@ impl Centre {
             keys: keys.len() as u64,
             proposals: proposals.map(|proposal| proposal.id).collect(),
             reservations: reservations.iter().map(|own| own.name.clone()).collect(),
+            courses: self
+                .courses_of(user, now)?
+                .into_iter()
+                .map(|course| course.plan.name)
+                .collect(),
             notes: self.left_to_do(user, &reservations)?,
         };
         if remove.dry_run {
             return Ok(departure);
         }
         self.cancel_pending(caller, now, |job| job.owner.user == *user)?;
+        self.give_up_seats(caller, user, now)?;
         for name in &departure.projects {
             let mut project = self.projects[name].clone();
             project.members.retain(|member| member.user != *user);

@@ -137,7 +137,9 @@ impl Centre {
             ProjectEdit::Close { report } => {
                 project.profile.closed = Some(self.close(caller, &name, report, now)?)
             }
-            ProjectEdit::Reopen => project.profile.closed = None,
+            ProjectEdit::Reopen => {
+                (project.profile.closed, project.profile.temporary) = (None, false)
+            }
         }
         self.save_project(&name, project)?;
         self.project_view(&name, now)
@@ -204,7 +206,7 @@ impl Centre {
         Ok(())
     }
 
-    fn close(
+    pub(super) fn close(
         &mut self,
         caller: &Person,
         name: &ProjectName,
@@ -270,6 +272,8 @@ impl Centre {
                     "project {name} ended on {last_day}, and runs no more jobs"
                 )];
             }
+            // A course's is meant to be short.
+            Stage::Active if profile.temporary => return Vec::new(),
             Stage::Active => {}
         }
         let left = balance.remaining_su;

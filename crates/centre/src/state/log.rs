@@ -1,10 +1,10 @@
 //! The log of who changed what. A line is committed with its change.
 
 use protocol::{
-    Action, ChangeLine, GetChanges, Movement, NodeChange, Page, Person, ProjectEdit, Reply,
-    Request, Settings,
+    Action, ChangeLine, CourseEdit, GetChanges, Movement, NodeChange, Page, Person, ProjectEdit,
+    Reply, Request, Settings, SurveyEdit,
 };
-use site::{ProjectName, Su, Time, hostlist};
+use site::{ProjectName, Su, Time, UserName, hostlist};
 
 use super::{Centre, Done};
 
@@ -50,6 +50,8 @@ impl Centre {
     pub(super) fn is_logged(&self, caller: &Person, request: &Request) -> bool {
         match request {
             Request::Submission(_) | Request::ImportRuns(_) | Request::Once(_) => false,
+            // An answer is anonymous.
+            Request::AnswerSurvey(_) => false,
             Request::Control(control) => {
                 let mut jobs = control.jobs.iter().flat_map(|job| {
                     self.sched
@@ -201,6 +203,32 @@ impl Centre {
                     token.name,
                     list(&scopes)
                 ))
+            }
+            (Request::EditSurvey(survey), _) => {
+                let verb = match survey.edit {
+                    SurveyEdit::Open { .. } => "opened",
+                    SurveyEdit::Invite { .. } => "invited more people to",
+                    SurveyEdit::Close => "closed",
+                    SurveyEdit::Import { .. } => "imported answers to",
+                };
+                plain(format!("{verb} survey {}", survey.name))
+            }
+            (Request::AddCourse(plan), _) => vec![(
+                self.project_named(plan.name.as_str()).cloned(),
+                format!("added course {}, with {} SU", plan.name, plan.su),
+            )],
+            (Request::EditCourse(course), _) => {
+                let whom = |user: &Option<UserName>| {
+                    user.as_ref()
+                        .map_or("themselves".to_owned(), UserName::to_string)
+                };
+                let what = match &course.edit {
+                    CourseEdit::Join { user } => format!("signed {} up for", whom(user)),
+                    CourseEdit::Leave { user } => format!("took {} off", whom(user)),
+                    CourseEdit::Attend { .. } => "took attendance at".to_owned(),
+                    CourseEdit::Cancel => "cancelled".to_owned(),
+                };
+                plain(format!("{what} course {}", course.name))
             }
             (Request::RevokeToken(token), _) => plain(format!("revoked token {}", token.id)),
             _ => Vec::new(),

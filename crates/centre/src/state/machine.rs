@@ -138,7 +138,7 @@ impl Centre {
         Ok(reservation)
     }
 
-    fn partition_or_default(&self, name: Option<String>) -> Result<PartitionId, Misfit> {
+    pub(super) fn partition_or_default(&self, name: Option<String>) -> Result<PartitionId, Misfit> {
         name.map_or(Ok(self.site().default_partition()), |name| {
             sched::partition_named(self.site(), &name)
         })

@@ -8,6 +8,7 @@ mod access;
 mod board;
 mod bounds;
 mod control;
+mod courses;
 mod history;
 mod import;
 mod keys;
@@ -27,6 +28,7 @@ mod reports;
 mod runs;
 mod statement;
 mod submit;
+mod surveys;
 mod update;
 mod views;
 mod why;
@@ -149,6 +151,12 @@ impl From<Misfit> for Fault {
     }
 }
 
+impl From<site::ParseError> for Fault {
+    fn from(error: site::ParseError) -> Fault {
+        Fault::Refused(error.into())
+    }
+}
+
 impl From<MoneyError> for Fault {
     fn from(error: MoneyError) -> Fault {
         Fault::Refused(error.into())
@@ -185,6 +193,8 @@ pub fn is_read(request: &Request) -> bool {
         | GetStatement(_) | RunAudit(_) | SyncSlurm(_) | GetReport(_) | GetSummary(_)
         | GetBurn(_) | GetProposals(_) | GetProposal(_) | GetChanges(_) | WhoAmI(_)
         | GetTokens(_) | ListRuns(_) | GetDraft(_) | ListQueue(_) | GetMachine(_) => true,
+        EditSurvey(_) | AnswerSurvey(_) | AddCourse(_) | EditCourse(_) => false,
+        GetSurveys(_) | GetCourses(_) => true,
         // Errands change things only through the operations that they call.
         GetAttention(_) | Explain(_) | GetJob(_) | ReadOutput(_) | SubmitScript(_)
         | Resubmit(_) | CancelJob(_) => true,
@@ -254,6 +264,12 @@ impl Centre {
             RevokeToken(token) => {
                 Reply::RevokeToken(self.revoke_token(caller, token.id, now)?.into())
             }
+            EditSurvey(edit) => Reply::EditSurvey(self.edit_survey(caller, *edit, now)?.into()),
+            AnswerSurvey(answer) => {
+                Reply::AnswerSurvey(self.answer_survey(caller, *answer, now)?.into())
+            }
+            AddCourse(plan) => Reply::AddCourse(self.add_course(caller, *plan, now)?.into()),
+            EditCourse(edit) => Reply::EditCourse(self.edit_course(caller, *edit, now)?.into()),
             Once(once) => Reply::Once(self.once(caller, *once, now)?.into()),
             _ => return misrouted(),
         })
@@ -297,6 +313,12 @@ impl Centre {
             }
             Request::GetProposal(get) => Answer::Now(Reply::GetProposal(
                 self.proposal(&viewer, get.proposal)?.into(),
+            )),
+            Request::GetSurveys(get) => Answer::Now(Reply::GetSurveys(
+                self.surveys(caller, get.name.as_deref(), now)?.into(),
+            )),
+            Request::GetCourses(get) => Answer::Now(Reply::GetCourses(
+                self.courses(caller, get.name.as_deref(), now)?.into(),
             )),
             Request::ListRuns(list) => self.list_runs(&viewer, list)?,
             Request::GetDraft(get) => self.draft(caller, get.job)?,

@@ -18,6 +18,7 @@ impl Centre {
     /// Lets time pass: grants expire, reservations end, and whatever can start does.
     pub fn schedule(&mut self, now: Time) -> Stored {
         self.ledger.expire(now);
+        self.close_temporary(now)?;
         let over: Vec<_> = self
             .sched
             .reservations()

@@ -5,6 +5,7 @@ mod charging;
 mod import;
 mod life;
 mod on_slurm;
+mod outreach;
 mod reports;
 mod rig;
 mod simulation;

@@ -2,11 +2,13 @@
 
 mod bill;
 mod check;
+mod course;
 mod demo;
 mod doctor;
 mod down;
 mod init;
 mod job;
+mod learn;
 mod link;
 mod log;
 mod login;
@@ -23,7 +25,9 @@ mod serve;
 mod slurm;
 mod statement;
 mod status;
+mod survey;
 mod sync;
+mod throwaway;
 mod token;
 mod up;
 mod wallet;
@@ -90,6 +94,14 @@ enum Command {
     /// Make, list and revoke tokens for the API
     #[command(subcommand)]
     Token(token::Command),
+    /// Ask users how the centre is doing, or answer
+    #[command(subcommand)]
+    Survey(survey::Command),
+    /// Announce training, sign up for it and take attendance
+    #[command(subcommand)]
+    Course(course::Command),
+    /// Learn the first steps on a cluster, on a practice centre of your own
+    Learn,
     /// Show who changed what
     Log(log::Args),
     /// Grant, refund, transfer, quote and audit service units
@@ -182,6 +194,9 @@ fn dispatch(Cli { global, command }: Cli) -> Outcome {
         Command::Proposal(command) => proposal::main(&global, command),
         Command::Login(args) => login::main(&global, args),
         Command::Token(command) => token::main(&global, command),
+        Command::Survey(command) => survey::main(&global, command),
+        Command::Course(command) => course::main(&global, command),
+        Command::Learn => learn::main(),
         Command::Log(args) => log::main(&global, args),
         Command::Wallet(command) => wallet::main(global, command),
         Command::Report(args) => report::main(&global, args),

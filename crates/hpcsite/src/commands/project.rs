@@ -6,6 +6,7 @@ mod show;
 use protocol::{AddProject, EditProject, GetProjects, Profile, ProjectEdit, Settings};
 use site::{Bytes, ProjectName, Su, UserName};
 
+pub use self::people::read_sheet;
 use self::show::{write_list, write_project};
 use super::Global;
 use super::wallet::{PeriodArgs, end_of};

@@ -13,4 +13,5 @@ mod sbatch;
 mod slurm_config;
 mod slurm_reports;
 mod steps;
+mod training;
 mod wallets;

@@ -5,6 +5,7 @@ mod jobs;
 mod machine;
 mod money;
 mod openapi;
+mod outreach;
 mod people;
 mod projects;
 
@@ -161,6 +162,7 @@ fn endpoints() -> impl Iterator<Item = (&'static str, Endpoint)> {
         ("projects", projects::endpoints()),
         ("money", money::endpoints()),
         ("people", people::endpoints()),
+        ("surveys and courses", outreach::endpoints()),
         ("machine", machine::endpoints()),
     ];
     groups

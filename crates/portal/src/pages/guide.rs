@@ -8,9 +8,16 @@ use super::shown::Shown;
 use crate::reply::Outcome;
 use crate::visit::Visit;
 
+pub const TABS: [(&str, &str); 3] = [
+    ("/guide", "Guide"),
+    ("/courses", "Training"),
+    ("/surveys", "Surveys"),
+];
+
 #[derive(Template)]
 #[template(path = "guide.html")]
 struct Guide<'a> {
+    v: &'a Visit<'a>,
     site: &'a Site,
     starters: Vec<site::Template>,
 }
@@ -108,6 +115,7 @@ pub fn page(v: &Visit) -> Outcome {
     v.page(
         "User guide",
         &Guide {
+            v,
             site: &v.site,
             starters: super::starters::all(&v.site),
         },

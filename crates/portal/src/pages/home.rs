@@ -22,6 +22,7 @@ struct Home<'a> {
     queue: Result<Vec<JobRow>, String>,
     runs: Vec<JobRow>,
     proposals: Vec<Proposal>,
+    surveys: Vec<protocol::SurveyView>,
 }
 
 pub fn page(v: &Visit) -> Outcome {
@@ -58,6 +59,7 @@ pub fn page(v: &Visit) -> Outcome {
     let home = Home {
         v,
         me,
+        surveys: v.call(protocol::GetSurveys::default())?,
         wallets: projects.into_iter().zip(burns).collect(),
         queue: queue
             .map(|queue| queue.page.items)

@@ -42,7 +42,7 @@ fn tabs(me: &Me, path: &str) -> Vec<Tab> {
         (&["/submit"], "Submit", me.runs_jobs),
         (&["/free"], "Free now", true),
         (&["/projects", "/proposals", "/propose"], "Projects", true),
-        (&["/guide"], "Guide", true),
+        (&["/guide", "/courses", "/surveys"], "Learn", true),
         (&["/reports"], "Reports", oversees),
         (&["/admin"], "Admin", me.staff),
     ];

@@ -2,6 +2,7 @@
 
 mod admin;
 mod assets;
+mod courses;
 mod field;
 mod guide;
 mod home;
@@ -17,6 +18,7 @@ mod shown;
 mod sign_in;
 mod starters;
 mod submit;
+mod surveys;
 mod tokens;
 
 pub use self::layout::problem;
@@ -69,6 +71,20 @@ pub fn routes() -> Vec<Route> {
         get("/proposals", Anyone, proposals::list),
         get("/proposals/{id}", Anyone, proposals::page),
         post("/proposals/{id}/decide", Anyone, proposals::decide, proposals::page),
+
+        get("/courses", Anyone, courses::list),
+        post("/courses", Staff, courses::add, courses::list),
+        get("/courses/{course}", Anyone, courses::page),
+        get("/courses/{course}/calendar", Anyone, courses::calendar),
+        post("/courses/{course}/sign-up", Anyone, courses::sign_up, courses::page),
+        post("/courses/{course}/attend", Anyone, courses::attend, courses::page),
+        post("/courses/{course}/cancel", Anyone, courses::cancel, courses::page),
+        get("/surveys", Anyone, surveys::list),
+        post("/surveys", Staff, surveys::open, surveys::list),
+        post("/surveys/import", Staff, surveys::import, surveys::list).large(),
+        get("/surveys/{survey}", Anyone, surveys::page),
+        post("/surveys/{survey}/answer", Anyone, surveys::answer, surveys::page),
+        post("/surveys/{survey}/close", Staff, surveys::close, surveys::page),
 
         get("/reports", Overseer, reports::index),
         get("/reports/review", Overseer, reports::review),

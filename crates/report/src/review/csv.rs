@@ -60,7 +60,39 @@ pub fn csv(report: &Report) -> String {
             Subject::new(&mut out, section, &group.name).consumption(group);
         }
     }
+    support(&mut out, report);
     out
+}
+
+fn support(out: &mut String, report: &Report) {
+    let figure = |value: Option<f64>| value.map(|value| value.to_string()).unwrap_or_default();
+    for (survey, results) in report
+        .surveys
+        .iter()
+        .filter_map(|survey| Some((survey, survey.results.as_ref()?)))
+    {
+        let mut subject = Subject::new(out, "survey", &survey.name);
+        subject.put("invited", results.invited);
+        subject.put("answers", results.answers);
+        subject.put("response_percent", figure(results.response_percent));
+        subject.put("overall", figure(results.overall));
+        for scores in &results.questions {
+            let mut subject = Subject::new(
+                out,
+                "question",
+                &format!("{}: {}", survey.name, scores.question),
+            );
+            subject.put("mean", figure(scores.mean));
+            subject.put("spread", figure(scores.spread));
+        }
+    }
+    for training in &report.training {
+        let mut subject = Subject::new(out, "training", training.level.name());
+        subject.put("courses", training.courses);
+        subject.put("places", training.places);
+        subject.put("enrolled", training.enrolled);
+        subject.put("attended", training.attended);
+    }
 }
 
 /// Writes the rows about one thing.

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod board;
+mod bookings;
 mod command;
 pub mod munge;
 mod queue;
@@ -11,6 +12,7 @@ mod wallets;
 
 pub use accounts::{Accounts, Adoptable, Counter, Counters};
 pub use board::{NodeUse, Origin};
+pub use bookings::Booking;
 pub use command::{Access, Slurm, SlurmError};
 pub use queue::Queued;
 pub use reasons::{is_wallet, meaning};

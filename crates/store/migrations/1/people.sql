@@ -78,3 +78,26 @@ CREATE INDEX answers_by_age ON answers (at);
 -- For the newest runs of a user and of a project.
 CREATE INDEX runs_by_user ON runs (user, started);
 CREATE INDEX runs_by_project ON runs (project, started);
+
+-- A survey's answers are only counts in its record.
+CREATE TABLE surveys (
+    name   TEXT PRIMARY KEY COLLATE NOCASE,
+    opened INTEGER NOT NULL,
+    record TEXT NOT NULL -- JSON
+) STRICT;
+
+CREATE TABLE invitations (
+    survey   TEXT NOT NULL,
+    user     TEXT NOT NULL,
+    answered INTEGER NOT NULL,
+    PRIMARY KEY (survey, user)
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX invitations_by_user ON invitations (user);
+
+CREATE TABLE courses (
+    name   TEXT PRIMARY KEY COLLATE NOCASE,
+    starts INTEGER NOT NULL,
+    ends   INTEGER NOT NULL,
+    record TEXT NOT NULL -- JSON
+) STRICT;

@@ -3,6 +3,7 @@
 //! Whatever a command prints is used whole or not at all, and a run that is missing from it means
 //! nothing. So a command that hangs, fails or stops halfway only makes the ledger stale.
 
+mod bookings;
 mod runs;
 mod wallets;
 
@@ -199,6 +200,9 @@ impl Follower {
             sync.dry_run,
             readings.len() == clusters.len(),
         ) {
+            self.report.faults.push(trouble.to_string());
+        }
+        if let Err(trouble) = self.book(site, &readings, sync.dry_run) {
             self.report.faults.push(trouble.to_string());
         }
         self.has_cycled |= readings.len() == clusters.len() && !readings.is_empty();

@@ -4,18 +4,14 @@ mod roster;
 
 use ledger::{Note, Period};
 use protocol::{
-    ImportPlan, ImportProjects, ImportedProject, Person, Profile, Refusal, RefusalKind, Settings,
+    ImportPlan, ImportProjects, ImportedProject, Person, Profile, RefusalKind, Settings,
 };
-use site::text::quoted;
 use site::{ProjectName, Su, Time};
 use store::Project;
 
 use self::roster::{Listed, Roster};
 use super::projects::check_project;
 use super::{Centre, Done, Fault, refuse};
-
-/// Beyond this many, faults are only counted.
-const MOST_FAULTS: usize = 100;
 
 /// A project as the file would leave it.
 struct Planned {
@@ -31,17 +27,11 @@ impl Centre {
         import: ImportProjects,
         now: Time,
     ) -> Done<ImportPlan> {
-        let roster = Roster::read(&import.file.0, &self.site().timezone);
         let Roster {
             projects,
-            unknown_columns,
+            mut notes,
             mut faults,
-        } = roster
-            .map_err(|error| Refusal::new(RefusalKind::Invalid, error.cause, error.remedy))?;
-        let mut notes: Vec<_> = unknown_columns
-            .iter()
-            .map(|heading| format!("column {} has no effect", quoted(heading)))
-            .collect();
+        } = Roster::read(&import.file.0, &self.site().timezone)?;
         let mut plans = Vec::new();
         for (name, listed) in projects {
             let line = listed.line;
@@ -54,20 +44,7 @@ impl Centre {
                 Err(fault) => return Err(fault),
             }
         }
-        if faults.len() > MOST_FAULTS {
-            faults.splice(
-                MOST_FAULTS..,
-                [format!("and {} more", faults.len() - MOST_FAULTS)],
-            );
-        }
-        if !faults.is_empty() {
-            let cause = format!("the file has faults:\n  {}", faults.join("\n  "));
-            return refuse(
-                RefusalKind::Invalid,
-                cause,
-                "nothing was changed; mend these and import it again",
-            );
-        }
+        site::sheet::faults(faults)?;
         if plans.is_empty() {
             return refuse(
                 RefusalKind::Invalid,

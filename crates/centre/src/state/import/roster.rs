@@ -71,7 +71,7 @@ pub struct Seat {
 #[derive(Default)]
 pub struct Roster {
     pub projects: Vec<(ProjectName, Listed)>,
-    pub unknown_columns: Vec<String>,
+    pub notes: Vec<String>,
     /// Each with its line.
     pub faults: Vec<String>,
 }
@@ -222,7 +222,7 @@ impl Roster {
                 None => reader.project(&mut Listed::default(), zone),
             }
         }
-        roster.unknown_columns = sheet.unknown;
+        roster.notes = sheet.notes();
         Ok(roster)
     }
 }

@@ -2,9 +2,9 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use protocol::{ImportProjects, RemovePerson};
+use protocol::{ImportProjects, Raw, RemovePerson};
 use site::text::printable;
 use site::{UserName, limits};
 
@@ -31,26 +31,31 @@ pub struct Leave {
     dry_run: bool,
 }
 
-pub fn import(global: &Global, client: &mut Client, Import { file, apply }: Import) -> Outcome {
-    let (mut bytes, name) = (Vec::new(), file.display());
+/// A file, or standard input for `-`. The centre says if it is too large.
+pub fn read_sheet(file: &Path) -> Outcome<Raw> {
+    let mut bytes = Vec::new();
     let mut read = |source: &mut dyn Read| {
         source
             .take(limits::SHEET_BYTES as u64 + 1)
             .read_to_end(&mut bytes)
     };
-    let read = if file.as_os_str() == "-" {
-        read(&mut io::stdin())
-    } else {
-        File::open(&file).and_then(|mut file| read(&mut file))
+    let read = match file.as_os_str() == "-" {
+        true => read(&mut io::stdin()),
+        false => File::open(file).and_then(|mut file| read(&mut file)),
     };
     read.map_err(|error| {
         Failure::new(
-            format!("cannot read {name}: {error}"),
+            format!("cannot read {}: {error}", file.display()),
             "give the path of a CSV file",
         )
     })?;
+    Ok(bytes.into())
+}
+
+pub fn import(global: &Global, client: &mut Client, Import { file, apply }: Import) -> Outcome {
+    let name = file.display();
     let import = ImportProjects {
-        file: bytes.into(),
+        file: read_sheet(&file)?,
         apply,
     };
     let plan = if apply {

@@ -51,6 +51,20 @@ fn scene() -> Centre {
     centre.ok(&["run", "--wrap", "echo done"]);
     centre.submit(&["--hold"], "true");
     centre.ok(&["proposal", "top-up", "p1", "--su", "5", "--case", "more"]);
+    centre.ok(&["survey", "open", "s1"]);
+    centre.ok(&[
+        "course",
+        "add",
+        "c1",
+        "--title",
+        "x",
+        "--teacher",
+        "the.lead",
+        "--starts",
+        "2019-07-01",
+        "--ends",
+        "2030-07-01",
+    ]);
     centre
 }
 
@@ -62,6 +76,8 @@ fn ask(browser: &mut Browser, row: &Row) -> Answer {
         ("{number}", "1"),
         ("{user}", "a.member"),
         ("{name}", "r"),
+        ("{survey}", "s1"),
+        ("{course}", "c1"),
         ("{file}", "icon.svg"),
     ];
     let path = parts
