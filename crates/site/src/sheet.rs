@@ -5,6 +5,16 @@ use crate::{ParseError, Su, limits, text};
 const SEPARATORS: [u8; 4] = *b",;\t|";
 /// Beyond this many, a file's faults are only counted.
 const MOST_FAULTS: usize = 100;
+/// What the rows under a table are called.
+const SUMMARIES: [&str; 7] = [
+    "total",
+    "totals",
+    "grandtotal",
+    "sum",
+    "mean",
+    "average",
+    "รวม",
+];
 /// How far down the headings may be.
 const TITLE_ROWS: usize = 20;
 
@@ -18,12 +28,20 @@ pub struct Sheet {
     /// The headings that nobody asked for.
     unknown: Vec<String>,
     pub rows: Vec<Row>,
+    /// The lines of the totals under them.
+    summaries: Vec<u64>,
     separator: u8,
 }
 
 pub struct Row {
     pub line: u64,
     cells: Vec<String>,
+}
+
+impl Row {
+    fn first(&self) -> Option<&String> {
+        self.cells.iter().find(|cell| !cell.is_empty())
+    }
 }
 
 fn bare(heading: &str) -> String {
@@ -56,7 +74,7 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
             cells: record.iter().map(clean).collect(),
         }
     });
-    rows.filter(|row| row.cells.iter().any(|cell| !cell.is_empty()))
+    rows.filter(|row| row.first().is_some_and(|cell| !cell.starts_with("```")))
 }
 
 /// Without the padding around it, and the marks that keep a spreadsheet from reading it.
@@ -141,6 +159,7 @@ impl Sheet {
         let mut sheet = Sheet {
             columns: vec![None; columns.len()],
             unknown: Vec::new(),
+            summaries: Vec::new(),
             // Headings may come again, where two files were joined.
             rows: rows(&text, separator)
                 .skip(index + 1)
@@ -148,6 +167,12 @@ impl Sheet {
                 .collect(),
             separator,
         };
+        while let Some(row) = sheet.rows.pop_if(|row| {
+            row.first()
+                .is_some_and(|cell| SUMMARIES.contains(&bare(cell).as_str()))
+        }) {
+            sheet.summaries.push(row.line);
+        }
         let width = headings.cells.len();
         for (at, heading) in headings
             .cells
@@ -185,11 +210,18 @@ impl Sheet {
         }
     }
 
-    /// A line for each column that has no effect.
+    /// A line for each column or row that has no effect.
     pub fn notes(&self) -> Vec<String> {
-        self.unknown
+        let columns = self
+            .unknown
             .iter()
-            .map(|heading| format!("column {} has no effect", text::quoted(heading)))
+            .map(|heading| format!("column {} has no effect", text::quoted(heading)));
+        columns
+            .chain(
+                self.summaries
+                    .iter()
+                    .map(|line| format!("line {line} sums up the others, and has no effect")),
+            )
             .collect()
     }
 
@@ -259,7 +291,7 @@ mod tests {
     fn finds_the_table_under_a_title_with_any_separator() {
         for separator in [",", ";", "\t", "|"] {
             let text =
-                "\u{feff}Projects of 2019\r\n\r\n ACCOUNT ,Notes,SU (year)\r\n,,\r\n\r\np1,x,5\r\n"
+                "\u{feff}Projects of 2019\r\n\r\n ACCOUNT ,Notes,SU (year)\r\n,,\r\n\r\np1,x,5\r\nTotal:,,5\r\n```\r\n"
                     .replace(',', separator);
             let sheet = Sheet::read(text.as_bytes(), &COLUMNS).unwrap();
             let [row] = &sheet.rows[..] else {
