@@ -286,6 +286,13 @@ fn batch(job: SubmitScript, account: Option<User>) -> Done<(Submission, Vec<Stri
             "write each like --time=10, and give the script apart",
         ));
     }
+    if options.has("wrap") || job.options.iter().any(|word| word.contains('\0')) {
+        return Err(Refusal::new(
+            RefusalKind::Invalid,
+            "an option is --wrap, or has a NUL in it",
+            "take it out; commands go into the script",
+        ));
+    }
     // A browser ends every line with CRLF, which is no fault of the writer's.
     let script = job.script.replace("\r\n", "\n");
     let batch = Batch::read(options, &submitter, script.as_bytes()).map_err(invalid)?;

@@ -35,6 +35,21 @@ fn a_key_moves_money_once_even_across_a_crash() {
 }
 
 #[test]
+fn options_that_a_script_would_not_survive_are_refused() {
+    let centre = Centre::start();
+    let mut script = script(&centre, "jobs");
+    for option in [
+        "--wrap=true",
+        "--job-name=a\0b",
+        "--wait",
+        "other.sh",
+        "--no-such",
+    ] {
+        script.call("POST /jobs", json!({ "script": "#!/bin/sh\ntrue", "options": [option], "folder": centre.work() })).is(422);
+    }
+}
+
+#[test]
 fn pages_of_a_list_cover_it_once() {
     let centre = Centre::start();
     centre.ok(&["sbatch", "--wait", "--array=1-7", "--wrap", "true"]);
