@@ -21,12 +21,14 @@ macro_rules! described {
 }
 
 const PLAIN: &str = "^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$";
+const MOST_SU: i64 = i64::MAX / Su::whole(1).0;
+const LOGIN: &str = r"^[\p{L}\p{N}_@$\\+][\p{L}\p{N}_@$\\+.-]*$";
 
 described! {
-    Su => { "type": "number", "description": "Service units, exact to six decimals" }
+    Su => { "type": "number", "minimum": -MOST_SU, "maximum": MOST_SU, "description": "Service units, exact to six decimals" }
     Rate => { "type": "string", "examples": ["1 SU/core-min"] }
     Raw => { "type": ["string", "array"], "description": "Text, or its bytes if they are not UTF-8" }
-    UserName => { "type": "string", "minLength": 1, "maxLength": 256, "examples": ["ann"] }
+    UserName => { "type": "string", "pattern": LOGIN, "maxLength": 256, "examples": ["ann"] }
     ClusterName => { "type": "string", "pattern": PLAIN }
     NodeName => { "type": "string", "pattern": PLAIN }
     PartitionName => { "type": "string", "pattern": PLAIN }

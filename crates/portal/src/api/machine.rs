@@ -102,6 +102,16 @@ fn reserve(visit: &Visit, booking: Booking) -> Outcome<sched::Reservation> {
     })
 }
 
+fn unreserve(visit: &Visit, Nothing {}: Nothing) -> Outcome<Nothing> {
+    let name = visit.parsed("name")?;
+    match visit.call(Unreserve { name }) {
+        Err(Problem { refusal, .. }) if refusal.kind == RefusalKind::Reservation => {
+            Err(Problem::missing(refusal.cause, refusal.remedy))
+        }
+        outcome => outcome.map(Nothing::from),
+    }
+}
+
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
         endpoint(
@@ -172,13 +182,7 @@ pub fn endpoints() -> Vec<Endpoint> {
             "DELETE /reservations/{name}",
             Admin,
             "Delete a reservation (embedded engine)",
-            |visit, Nothing {}| {
-                visit
-                    .call(Unreserve {
-                        name: visit.parsed("name")?,
-                    })
-                    .map(Nothing::from)
-            },
+            unreserve,
         ),
         endpoint(
             "POST /reload",

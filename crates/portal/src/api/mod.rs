@@ -4,6 +4,7 @@
 mod jobs;
 mod machine;
 mod money;
+mod numbers;
 mod openapi;
 mod outreach;
 mod people;
@@ -136,7 +137,11 @@ fn input<In: DeserializeOwned>(visit: &Visit) -> Outcome<In> {
     };
     match (query, body) {
         // Serde would also take a list, for the fields in their order.
-        ("", [b'{', ..]) => serde_json::from_slice(body).map_err(|error| malformed("body", &error)),
+        ("", [b'{', ..]) => {
+            let text = str::from_utf8(body).map_err(|error| malformed("body", &error))?;
+            serde_json::from_str(&numbers::plainly(text)?)
+                .map_err(|error| malformed("body", &error))
+        }
         ("", _) => Err(malformed("body", &"it is not a JSON object")),
         _ => Err(malformed("query", &"this takes none")),
     }

@@ -46,7 +46,7 @@ pub fn document(base: &str) -> Value {
         .iter()
         .map(|(status, about)| (format!("E{status}"), response(about, json!(refusal))))
         .collect();
-    json!({
+    let mut document = json!({
         "openapi": "3.1.0",
         "info": { "title": "hpcsite", "version": "1", "description": ABOUT },
         "servers": [{ "url": format!("{base}{ROOT}") }],
@@ -56,7 +56,29 @@ pub fn document(base: &str) -> Value {
             "responses": responses,
             "securitySchemes": { "token": { "type": "http", "scheme": "bearer", "description": "From `hpcsite token add`" } },
         },
-    })
+    });
+    bound_integers(&mut document);
+    document
+}
+
+/// A `format` is only a remark, so each integer's range is spelt out.
+fn bound_integers(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(bound_integers),
+        Value::Object(schema) => {
+            schema.values_mut().for_each(bound_integers);
+            let (least, most): (i64, u64) = match schema.get("format").and_then(Value::as_str) {
+                Some("int32") => (i32::MIN.into(), i32::MAX as u64),
+                Some("int64") => (i64::MIN, i64::MAX as u64),
+                Some("uint32") => (0, u32::MAX.into()),
+                Some("uint64" | "uint") => (0, u64::MAX),
+                _ => return,
+            };
+            schema.entry("minimum").or_insert(least.into());
+            schema.entry("maximum").or_insert(most.into());
+        }
+        _ => {}
+    }
 }
 
 fn response(about: &str, schema: Value) -> Value {
