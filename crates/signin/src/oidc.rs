@@ -231,6 +231,7 @@ fn verify(settings: &Oidc, token: &str, keys: Keys, nonce: &str) -> Result<Claim
         ));
     }
     let mut rules = Validation::new(header.alg);
+    rules.validate_nbf = true;
     rules.set_issuer(&[&settings.issuer]);
     rules.set_audience(&[&settings.client_id]);
     rules.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
@@ -281,3 +282,6 @@ fn login_name(Oidc { claim, suffix, .. }: &Oidc, claims: &Claims) -> Result<User
         .and_then(|name| name.parse().ok());
     name.ok_or_else(|| Error::Refused(format!("{} is not a name of this centre's", quoted(value))))
 }
+
+#[cfg(test)]
+mod tests;

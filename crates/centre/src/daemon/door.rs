@@ -18,7 +18,6 @@ use crate::state::is_errand;
 use crate::{Answer, Centre, Fault, Host};
 
 const LOOK_FOR_HANG_UP: Duration = Duration::from_millis(250);
-/// Accounts below this are the system's, and no identity provider may name one.
 const FIRST_HUMAN_UID: u32 = 1000;
 
 pub type Response = Result<Reply, Refusal>;
@@ -45,6 +44,12 @@ fn stopping() -> Refusal {
         "the centre is stopping",
         "try again when it is up",
     )
+}
+
+/// No identity provider may name one. Some have high numbers, as Debian's `slurm` and `nobody` do.
+fn is_system_account(account: &nix::unistd::User) -> bool {
+    let shuts_out = |name| account.shell.ends_with(name);
+    account.uid.as_raw() < FIRST_HUMAN_UID || shuts_out("nologin") || shuts_out("false")
 }
 
 impl Door {
@@ -162,7 +167,7 @@ impl Door {
     /// Signs in someone whom an identity provider has named.
     pub fn admit(&self, name: UserName, session: Digest) -> Result<KeyView, Refusal> {
         let account = nix::unistd::User::from_name(name.as_str()).ok().flatten();
-        if account.is_some_and(|account| account.uid.as_raw() < FIRST_HUMAN_UID) {
+        if account.as_ref().is_some_and(is_system_account) {
             let cause = format!("{name} is a system account, which cannot sign in this way");
             return Err(Refusal::new(
                 RefusalKind::Denied,
