@@ -61,6 +61,7 @@ impl Error {
 pub struct Store {
     db: Connection,
     sums: reports::Sums,
+    has_wide_cache: std::cell::Cell<bool>,
 }
 
 impl Store {
@@ -70,7 +71,7 @@ impl Store {
         if !self.db.is_autocommit() {
             self.db.prepare_cached("COMMIT")?.execute([])?;
         }
-        Ok(())
+        self.narrow_cache()
     }
 
     /// Forgets everything written since the last commit.

@@ -22,6 +22,11 @@ pub const FORMAT: usize = MIGRATIONS.len();
 /// "hpcs", in SQLite's header.
 const APPLICATION_ID: i32 = 0x6870_6373;
 
+const CACHE_KIB: i32 = 16 << 10;
+/// Many runs change a page of an index for each user and project. Pages that the cache cannot hold
+/// until the commit are written, read back and written again.
+const WIDE_CACHE_KIB: i32 = 128 << 10;
+
 /// By their magic numbers in `statfs`.
 const SHARED_FILE_SYSTEMS: [(u32, &str); 7] = [
     (0x6969, "NFS"),
@@ -56,8 +61,7 @@ impl Store {
         store
             .db
             .execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")?;
-        // In KiB. A commit of imported runs changes more pages than the default holds.
-        store.db.pragma_update(None, "cache_size", -16_384)?;
+        store.db.pragma_update(None, "cache_size", -CACHE_KIB)?;
         store.migrate(found)?;
         Ok(store)
     }
@@ -85,6 +89,19 @@ impl Store {
         Ok(())
     }
 
+    /// Lets the cache grow until the next commit.
+    pub fn expect_many_runs(&self) -> Result<()> {
+        self.has_wide_cache.set(true);
+        Ok(self.db.pragma_update(None, "cache_size", -WIDE_CACHE_KIB)?)
+    }
+
+    pub(crate) fn narrow_cache(&self) -> Result<()> {
+        if self.has_wide_cache.take() {
+            self.db.pragma_update(None, "cache_size", -CACHE_KIB)?;
+        }
+        Ok(())
+    }
+
     /// Refuses a folder on a shared file system.
     pub fn check_place(folder: &Path) -> Result<()> {
         let path = || folder.to_owned();
@@ -107,6 +124,7 @@ impl Store {
         Ok(Store {
             db,
             sums: Default::default(),
+            has_wide_cache: false.into(),
         })
     }
 

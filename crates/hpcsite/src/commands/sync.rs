@@ -1,9 +1,11 @@
 //! `slurm sync`: brings the ledger and Slurm up to date with each other now.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::mpsc;
+use std::{mem, thread};
 
 use protocol::{GetStatus, ImportRuns, Imported, SlurmRun, SyncSlurm, Synced};
 use site::ClusterName;
@@ -14,8 +16,11 @@ use crate::client::Client;
 use crate::failure::{Failure, Outcome};
 use crate::output;
 
-/// Runs in one request, and so in one commit.
-const BATCH: usize = 4000;
+/// The weight of one request, and so of one commit. Each commit writes a page for every user and
+/// project that it touches, so the fewer the better, as long as other callers do not wait long.
+const BATCH_BYTES: usize = 12 << 20;
+/// More than a run takes in a request, beside its text.
+const RUN_BYTES: usize = 200;
 const MOST_FAULTS_SHOWN: usize = 20;
 
 #[derive(clap::Args, Default)]
@@ -120,35 +125,56 @@ fn import(client: &mut Client, path: &Path) -> Outcome<Imported> {
         }
     };
 
-    let mut batches = BTreeMap::<ClusterName, Vec<SlurmRun>>::new();
+    let mut clusters = BTreeSet::new();
     read(&mut |cluster, _| {
-        batches.entry(cluster).or_default();
+        clusters.insert(cluster);
         Ok(())
     })?;
-    let mut imported = Imported::default();
-    let mut send = |cluster: &ClusterName, runs: &mut Vec<SlurmRun>| {
-        client
-            .call(ImportRuns {
-                cluster: cluster.clone(),
-                runs: std::mem::take(runs),
-            })
-            .map(|batch| imported += batch)
-    };
     // An empty batch is enough to learn whether the centre knows each cluster.
-    batches
-        .iter_mut()
-        .try_for_each(|(cluster, runs)| send(cluster, runs))?;
-    read(&mut |cluster, run| {
-        let runs = batches.entry(cluster.clone()).or_default();
-        runs.push(run);
-        if runs.len() < BATCH {
-            Ok(())
-        } else {
-            send(&cluster, runs)
+    for cluster in clusters {
+        let runs = Vec::new();
+        client.call(ImportRuns { cluster, runs })?;
+    }
+    thread::scope(|scope| {
+        // The next batch is read while the centre commits this one.
+        let (give, batches) = mpsc::sync_channel(0);
+        let reader = scope.spawn(move || {
+            let send = |(cluster, runs)| {
+                let sent = give.send(ImportRuns { cluster, runs });
+                sent.map_err(|_| Failure::plain("the centre takes no more runs"))
+            };
+            let (mut waiting, mut bytes) = (BTreeMap::<_, Vec<_>>::new(), 0);
+            read(&mut |cluster, run| {
+                bytes += weight(&run);
+                waiting.entry(cluster).or_default().push(run);
+                if bytes >= BATCH_BYTES {
+                    bytes = 0;
+                    mem::take(&mut waiting).into_iter().try_for_each(send)?;
+                }
+                Ok(())
+            })?;
+            waiting.into_iter().try_for_each(send)
+        });
+        let mut imported = Imported::default();
+        for batch in batches {
+            imported += client.call(batch)?;
         }
-    })?;
-    batches
-        .iter_mut()
-        .try_for_each(|(cluster, runs)| send(cluster, runs))?;
-    Ok(imported)
+        let read = reader.join();
+        read.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        Ok(imported)
+    })
+}
+
+/// At least what it adds to a request.
+fn weight(run: &SlurmRun) -> usize {
+    let (user, account) = (run.user.as_str(), run.account.as_str());
+    let texts = [
+        user,
+        account,
+        &run.label,
+        &run.name,
+        &run.partition,
+        &run.node_list,
+    ];
+    RUN_BYTES + texts.map(str::len).iter().sum::<usize>()
 }

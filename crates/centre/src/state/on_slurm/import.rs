@@ -13,6 +13,7 @@ use crate::state::{Centre, Done, refuse};
 /// Slurm lets a job overrun a little. One that it still has running this long past its limit is
 /// a record that nobody closed.
 const RUNAWAY: Seconds = Seconds::HOUR;
+const MANY: usize = 1000;
 
 impl Centre {
     pub fn import_runs(&mut self, import: ImportRuns, now: Time) -> Done<Imported> {
@@ -34,6 +35,9 @@ impl Centre {
                 remedy,
             );
         };
+        if import.runs.len() > MANY {
+            self.store.expect_many_runs()?;
+        }
         let mut imported = Imported::default();
         for run in import.runs {
             let old = self.store.slurm_run(&cluster, run.job, run.submitted)?;
