@@ -48,6 +48,12 @@ impl Mark {
         format!("--Format={}", fields.join(","))
     }
 
+    /// For squeue's `--format`.
+    fn letters(&self, letters: &str) -> String {
+        let fields = letters.chars().map(|letter| format!("%{letter}{}", self.0));
+        format!("--format={}", fields.collect::<String>())
+    }
+
     fn rows<'a, const N: usize>(&self, text: &'a str) -> Result<Vec<[&'a str; N]>, String> {
         let fields: Vec<_> = text.split(&self.0).map(str::trim).collect();
         match fields.as_chunks() {
@@ -109,6 +115,23 @@ fn job_row(
     })
 }
 
+/// Its fields are those of [`job_row`], but with its end for its start and its nodes for its reason.
+fn unstarted_row(fields: [&str; 12]) -> Option<JobRow> {
+    let [_, state, .., end, _, nodes, _] = fields;
+    let state = match state.split(' ').next()? {
+        "CANCELLED" => State::Cancelled,
+        "DEADLINE" => State::Timeout,
+        "FAILED" => State::Failed,
+        _ => return None,
+    };
+    matches!(nodes, "" | "None assigned").then_some(JobRow {
+        state,
+        started: None,
+        ended: end.parse().ok().map(Time),
+        ..job_row(fields)?
+    })
+}
+
 fn node_use([name, state, cpus, gres, reason]: [&str; 5]) -> Option<NodeUse> {
     let has = |flags: &[&str]| {
         state
@@ -160,13 +183,28 @@ impl Slurm {
     /// The whole queue, or what is in it of one job.
     pub fn job_rows(&self, job: Option<JobRef>) -> Result<Vec<JobRow>, SlurmError> {
         let mark = Mark::new();
-        let fields = "iTuaPDCVSlrj"
-            .chars()
-            .map(|letter| format!("%{letter}{}", mark.0));
-        let format = format!("--format={}", fields.collect::<String>());
+        let format = mark.letters("iTuaPDCVSlrj");
         self.of_job(job, &[&format], |text| {
             Ok(mark.rows(text)?.into_iter().filter_map(job_row).collect())
         })
+    }
+
+    /// A job that ended while it waited, and so has no run. The controller knows that first, and
+    /// accounting for longer.
+    pub fn unstarted(&self, job: JobRef) -> Result<Option<JobRow>, SlurmError> {
+        let mark = Mark::new();
+        let parse = |text: &str| Ok(mark.rows(text)?.pop().and_then(unstarted_row));
+        let format = mark.letters("iTuaPDCVelNj");
+        if let Some(row) = self.of_job(Some(job), &["--states=all", &format], parse)? {
+            return Ok(Some(row));
+        }
+        let args = [
+            "-Xnpa",
+            &format!("--jobs={job}"),
+            &format!("--delimiter={}", mark.0),
+            "--format=JobID,State,User,Account,Partition,ReqNodes,ReqCPUS,Submit,End,Timelimit,NodeList,JobName",
+        ];
+        self.parsed("sacct", &args, parse)
     }
 
     /// The user of a job, and where its output and its errors go, while the controller remembers it.

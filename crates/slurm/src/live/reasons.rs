@@ -1,7 +1,7 @@
 //! Slurm's reasons for a wait, in plain words.
 
 /// By how Slurm's name for the reason begins: what it means, and what can be done.
-const REASONS: [(&str, &str, &str); 14] = [
+const REASONS: [(&str, &str, &str); 15] = [
     (
         "Resources",
         "it is next in line, and what it needs is in use",
@@ -42,6 +42,11 @@ const REASONS: [(&str, &str, &str); 14] = [
         "JobArrayTaskLimit",
         "as many tasks of its array are running as its %N allows",
         "",
+    ),
+    (
+        "AssocMaxBillingMinutesPerJob",
+        "its worst case is more than is left of its owner's cap in the project",
+        "Shorten it with scontrol update JobId={job} TimeLimit=MINUTES, or ask a lead to raise the cap.",
     ),
     ("Licenses", "licences that it needs are in use", ""),
     ("Reservation", "its reservation has not begun", ""),

@@ -1,7 +1,7 @@
 //! Why a job in a real Slurm's queue waits: Slurm's reason in plain words, with the wallet's side.
 
 use protocol::words::{counted, left};
-use protocol::{Explanation, GetProjects, Neighbour, State};
+use protocol::{Explanation, GetProjects, Neighbour, Stage, State};
 use sched::{JobRef, Planned};
 use site::Time;
 use slurm::live::{Queued, Slurm, SlurmError, is_wallet, meaning};
@@ -74,6 +74,14 @@ pub fn explain(
             .call(GetProjects::named(&queued.account))
             .unwrap_or_default()
         {
+            if project.stage != Stage::Active {
+                let (name, stage) = (project.name, project.stage.name());
+                why.details
+                    .push(format!("Project {name} is {stage}, and starts no jobs."));
+                why.advice =
+                    vec!["Cancel it, or have the project's lead ask for a renewal.".to_owned()];
+                continue;
+            }
             why.details.push(format!(
                 "Its whole limit of {} must fit, and project {} has {}.",
                 queued.time_limit,

@@ -6,6 +6,7 @@ use protocol::{
 };
 use sched::{JobRef, Owner};
 use site::{Manage, Time};
+use slurm::live::Slurm;
 
 use super::{Done, Errand, queued, unavailable};
 use crate::state::{no_such_job, row_of};
@@ -116,11 +117,27 @@ impl Errand<'_> {
         };
         match queued::explain(self, &slurm, job) {
             Ok(Some(why)) => Ok(why),
-            Ok(None) => self
-                .ledger_has_ended(job)
-                .and_then(|_| self.call(Why { job })),
+            Ok(None) => match self.ended_row(&slurm, job)? {
+                row if row.started.is_some() => self.call(Why { job }),
+                row => {
+                    self.viewer.must_read(job, &owner_of(&row)?)?;
+                    let state = row.state.name();
+                    let summary =
+                        format!("Job {job} ended as {state} while it waited, and cost nothing.");
+                    Ok(Explanation::new(job, row.state, summary))
+                }
+            },
             // A job that has ended can be explained while the controller is down.
             Err(error) => self.call(Why { job }).map_err(|_| unavailable(error)),
+        }
+    }
+
+    /// A job that has left Slurm's queue. The ledger has it only if it ran.
+    fn ended_row(&self, slurm: &Slurm, job: JobRef) -> Done<JobRow> {
+        match self.ledger_has_ended(job) {
+            Ok(receipt) => row_from(&receipt).ok_or_else(|| no_such_job(job)),
+            Err(refusal) if refusal.kind == RefusalKind::Denied => Err(refusal),
+            Err(refusal) => slurm.unstarted(job).map_err(unavailable)?.ok_or(refusal),
         }
     }
 
@@ -155,7 +172,7 @@ impl Errand<'_> {
             None => self.views(job)?.iter().map(row_of).collect(),
             Some(slurm) => match slurm.job_rows(Some(job)) {
                 Ok(rows) if !rows.is_empty() => rows,
-                Ok(_) => Vec::from_iter(row_from(&self.ledger_has_ended(job)?)),
+                Ok(_) => vec![self.ended_row(&slurm, job)?],
                 Err(error) => Vec::from_iter(row_from(
                     &self
                         .call(GetReceipt { job })
