@@ -40,6 +40,11 @@ impl<'a> Centre<'a> {
         Ok(Centre { scratch, shell })
     }
 
+    /// One that was made in `scratch` earlier, and had this shell.
+    pub fn existing(scratch: &'a Scratch, shell: Shell) -> Centre<'a> {
+        Centre { scratch, shell }
+    }
+
     pub fn write_site(&self, site: &str) -> Result<()> {
         Ok(fs::write(self.scratch.join("home/site.toml"), site)?)
     }
@@ -47,6 +52,13 @@ impl<'a> Centre<'a> {
     pub fn up(&self) -> Result<()> {
         self.shell.ok("hpcsite up")?;
         self.scratch.adopt("hpcsite", self.status("pid")? as i32)
+    }
+
+    /// The portal's address.
+    pub fn portal(&self) -> Result<String> {
+        let status = self.shell.json("hpcsite status")?;
+        let address = status["portal"].as_str().map(str::to_owned);
+        address.with_context(|| format!("no portal in {status}"))
     }
 
     /// A number from `hpcsite status`.

@@ -1,4 +1,4 @@
-//! Getting the real components, from Debian 12 and PyPI.
+//! Getting the real components, from Debian 12, PyPI and npm.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -68,4 +68,25 @@ pub fn python() -> Result<PathBuf> {
         fs::copy(requirements, installed)?;
     }
     Ok(venv.join("bin"))
+}
+
+/// A `node_modules` folder that holds what `node/package-lock.json` names.
+pub fn node() -> Result<PathBuf> {
+    let folder = workspace::cache().join("node");
+    let lock = workspace::file("node/package-lock.json");
+    let installed = folder.join("installed.json");
+    if fs::read(&installed).ok() != Some(fs::read(&lock)?) {
+        // Debian's npm conflicts with a Node.js from elsewhere, which brings its own.
+        if Command::new("npm").arg("--version").output().is_err() {
+            debian(&["npm"])?;
+        }
+        fs::create_dir_all(&folder)?;
+        for name in ["package.json", "package-lock.json"] {
+            fs::copy(lock.with_file_name(name), folder.join(name))?;
+        }
+        let install = ["ci", "--loglevel=error", "--ignore-scripts", "--no-audit"];
+        tool(Command::new("npm").args(install).current_dir(&folder))?;
+        fs::copy(lock, installed)?;
+    }
+    Ok(folder.join("node_modules"))
 }

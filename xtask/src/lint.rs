@@ -11,5 +11,6 @@ pub fn run() -> Result<()> {
     install::debian(&["shellcheck"])?;
     let python = install::python()?;
     let mut script = Command::new(workspace::file("lint.sh"));
-    tool(script.arg(python).current_dir(workspace::root()))
+    let biome = install::node()?.join(".bin/biome");
+    tool(script.arg(python).arg(biome).current_dir(workspace::root()))
 }

@@ -1,6 +1,7 @@
 //! `cargo xtask`: hpcsite against real components, and beside its peers.
 
 mod bench;
+mod browser;
 mod centre;
 mod install;
 mod lab;
@@ -57,7 +58,7 @@ fn usage() -> String {
          cargo xtask lab up slurm   leave a private Slurm running\n\
          cargo xtask lab down       stop whatever the lab left running\n\
          cargo xtask bench [PART…]  measure hpcsite beside its peers\n{}\
-         cargo xtask lint           check the Python and shell scripts",
+         cargo xtask lint           check the Python, JavaScript and shell scripts",
         part::list(lab::PARTS),
         part::list(bench::PARTS),
     )

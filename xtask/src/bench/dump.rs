@@ -6,53 +6,67 @@ use std::path::Path;
 
 use anyhow::Result;
 use fastrand::Rng;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ToSpan};
 
 const HEADER: &str =
     "Cluster|JobID|User|Account|Partition|Submit|Start|End|Elapsed|Timelimit|State|AllocTRES";
-const PROJECTS: u32 = 200;
 const USERS_PER_PROJECT: u32 = 5;
-/// Five years, of twelve months of 28 days.
-const DAYS: usize = 5 * 12 * 28;
 
-/// Writes `runs` runs on the partitions of `ledger.toml`, the same each time.
-pub fn write(path: &Path, runs: usize) -> Result<()> {
-    let mut out = BufWriter::new(File::create(path)?);
-    writeln!(out, "{HEADER}")?;
-    let mut random = Rng::with_seed(1);
-    for run in 0..runs {
-        let day = run * DAYS / runs;
-        let (year, month, day) = (2019 + day / 336, 1 + day / 28 % 12, 1 + day % 28);
-        let date = format!("{year}-{month:02}-{day:02}T");
-        let submitted = random.u32(..6 * 3600);
-        let started = submitted + random.u32(..6 * 3600);
-        let elapsed = random.u32(1..12 * 3600);
-        let project = random.u32(1..=PROJECTS);
-        let user = project * USERS_PER_PROJECT + random.u32(..USERS_PER_PROJECT);
-        let nodes = random.u32(1..=4);
-        let cores = nodes * random.u32(1..=40);
-        let (partition, billing) = match random.u32(..10) {
-            0 => ("gpu", nodes * 130),
-            1 | 2 => ("memory", cores * 5 / 4),
-            _ => ("main", cores),
-        };
-        let state = match random.u32(..100) {
-            0 => "NODE_FAIL",
-            1..10 => "FAILED",
-            _ => "COMPLETED",
-        };
-        writeln!(
-            out,
-            "lab|{}|u{user}|p{project}|{partition}|{date}{}|{date}{}|{date}{}|{}|12:00:00|{state}|\
+/// Runs on the partitions of `ledger.toml`, spread over the days before today.
+pub struct Dump {
+    pub runs: usize,
+    pub projects: u32,
+    pub days: u16,
+}
+
+pub fn today() -> Date {
+    Timestamp::now().to_zoned(TimeZone::UTC).date()
+}
+
+impl Dump {
+    /// Only the dates differ from one time to the next.
+    pub fn write(&self, path: &Path) -> Result<()> {
+        let mut out = BufWriter::new(File::create(path)?);
+        writeln!(out, "{HEADER}")?;
+        let mut random = Rng::with_seed(1);
+        let days = today().series(-1.day()).skip(1).take(self.days.into());
+        let mut dates: Vec<_> = days.map(|date| format!("{date}T")).collect();
+        dates.reverse();
+        for run in 0..self.runs {
+            let date = &dates[run * dates.len() / self.runs];
+            let submitted = random.u32(..6 * 3600);
+            let started = submitted + random.u32(..6 * 3600);
+            let elapsed = random.u32(1..12 * 3600);
+            let project = random.u32(1..=self.projects);
+            let user = project * USERS_PER_PROJECT + random.u32(..USERS_PER_PROJECT);
+            let nodes = random.u32(1..=4);
+            let cores = nodes * random.u32(1..=40);
+            let (partition, billing) = match random.u32(..10) {
+                0 => ("gpu", nodes * 130),
+                1 | 2 => ("memory", cores * 5 / 4),
+                _ => ("main", cores),
+            };
+            let state = match random.u32(..100) {
+                0 => "NODE_FAIL",
+                1..10 => "FAILED",
+                _ => "COMPLETED",
+            };
+            writeln!(
+                out,
+                "lab|{}|u{user}|p{project}|{partition}|{date}{}|{date}{}|{date}{}|{}|12:00:00|{state}|\
              billing={billing},cpu={cores},mem={}M,node={nodes}",
-            1_000_000 + run,
-            Clock(submitted),
-            Clock(started),
-            Clock(started + elapsed),
-            Clock(elapsed),
-            cores * 4096,
-        )?;
+                1_000_000 + run,
+                Clock(submitted),
+                Clock(started),
+                Clock(started + elapsed),
+                Clock(elapsed),
+                cores * 4096,
+            )?;
+        }
+        Ok(out.flush()?)
     }
-    Ok(out.flush()?)
 }
 
 /// Seconds, shown as `HH:MM:SS`.

@@ -113,6 +113,7 @@ impl fmt::Display for Amount {
         let (scale, unit) = match (self, self.value()) {
             (Amount::Time(_), ..1.0) => (1e-3, " ms"),
             (Amount::Time(_), _) => (1.0, " s"),
+            (Amount::Bytes(_), ..1e6) => (1e3, " kB"),
             (Amount::Bytes(_), _) => (1e6, " MB"),
             (Amount::PerSecond(_), ..1e5) => (1.0, "/s"),
             (Amount::PerSecond(_), _) => (1e6, " M/s"),

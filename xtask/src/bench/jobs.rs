@@ -12,7 +12,8 @@ use crate::centre::Centre;
 use crate::scratch::Scratch;
 use crate::shell::{Shell, eventually};
 
-const SITE: &str = include_str!("../../files/bench/one-node.toml");
+pub const SITE: &str = include_str!("../../files/bench/one-node.toml");
+const EMPTY: &str = "#!/bin/sh\n";
 const SLOTS: usize = 40;
 const SUBMITTERS: usize = 8;
 /// Each side gets enough jobs to keep it busy for several seconds.
@@ -106,7 +107,7 @@ pub fn rate(binary: &Path) -> Result<Vec<Figure>> {
 
 /// The rates of separate jobs and of one array.
 fn rates(shell: &Shell, jobs: usize) -> Result<[Amount; 2]> {
-    shell.write("empty", "#!/bin/sh\n")?;
+    shell.write("empty", EMPTY)?;
     let sbatch = |options: &[&str]| {
         let mut sbatch = shell.command("sbatch");
         time(sbatch.args(options).args(["-o", "/dev/null", "empty"])).map(drop)
@@ -119,10 +120,16 @@ fn rates(shell: &Shell, jobs: usize) -> Result<[Amount; 2]> {
             Ok(())
         })
     })?;
-    let array = until_accounted(shell, "array", jobs, || {
-        sbatch(&["-J", "array", &format!("--array=1-{jobs}")])
-    })?;
-    Ok([separate, array])
+    let array = array_time(shell, jobs)?;
+    Ok([separate, array].map(|time| Amount::rate(jobs, time)))
+}
+
+/// How long one array of empty jobs takes.
+pub fn array_time(shell: &Shell, jobs: usize) -> Result<Duration> {
+    shell.write("empty", EMPTY)?;
+    let name = format!("array-{}", fastrand::u32(..));
+    let sbatch = format!("sbatch -J {name} --array=1-{jobs} -o /dev/null empty");
+    until_accounted(shell, &name, jobs, || shell.ok(&sbatch).map(drop))
 }
 
 /// Times jobs from their submission until accounting has them all as completed.
@@ -131,12 +138,12 @@ fn until_accounted(
     name: &str,
     jobs: usize,
     submit: impl FnOnce() -> Result<()>,
-) -> Result<Amount> {
+) -> Result<Duration> {
     let began = Instant::now();
     submit()?;
     // The node's state is the cheapest thing to poll on either side.
     shell.awaits("sinfo -h -o %A | grep -qx 0/1 && squeue -h", "")?;
     let completed = format!("sacct -nXP --name={name} -o State | grep -c COMPLETED");
     eventually(|| shell.prints(&completed, &jobs.to_string()))?;
-    Ok(Amount::rate(jobs, began.elapsed()))
+    Ok(began.elapsed())
 }

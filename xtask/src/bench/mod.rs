@@ -2,12 +2,16 @@
 
 mod dump;
 mod figure;
+mod history;
 mod jobs;
 mod money;
+mod portal;
 mod queue;
+mod readers;
+mod visitor;
 
 use std::fs;
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -18,54 +22,77 @@ use crate::scratch::Scratch;
 use crate::slurm::{PACKAGES as SLURM, Slurm};
 use crate::workspace;
 use figure::Figure;
+use history::History;
 
-/// It is given the `hpcsite` binary.
-type Benchmark = fn(&Path) -> Result<Vec<Figure>>;
+type Benchmark = fn(&mut Bench) -> Result<Vec<Figure>>;
+
+/// What the parts of one run share.
+pub struct Bench {
+    binary: PathBuf,
+    history: Option<History>,
+}
+
+impl Bench {
+    fn history(&mut self) -> Result<&History> {
+        let made = self.history.take();
+        let history = made.map_or_else(|| History::new(&self.binary), Ok)?;
+        Ok(self.history.insert(history))
+    }
+}
 
 pub const PARTS: &[Part<Benchmark>] = &[
     Part {
         name: "idle",
         about: "time to start a job, and memory, on an idle machine",
         packages: &[SLURM],
-        run: jobs::idle,
+        run: |bench| jobs::idle(&bench.binary),
     },
     Part {
         name: "rate",
         about: "empty jobs a second",
         packages: &[SLURM],
-        run: jobs::rate,
+        run: |bench| jobs::rate(&bench.binary),
     },
     Part {
         name: "queue",
         about: "100,000 pending jobs on 10,000 nodes",
         packages: &[SLURM],
-        run: queue::run,
+        run: |bench| queue::run(&bench.binary),
     },
     Part {
         name: "bill",
         about: "pricing a dump, beside pandas",
         packages: &[&["python3-venv", "time"]],
-        run: money::bill,
+        run: |bench| money::bill(&bench.binary),
     },
     Part {
         name: "ledger",
         about: "importing 10 million runs, and sbalance afterwards",
         packages: &[SLURM, &["jq"]],
-        run: money::ledger,
+        run: |bench| money::ledger(bench.history()?),
+    },
+    Part {
+        name: "portal",
+        about: "pages, a year's report and 200 readers, with those runs stored",
+        packages: &[SLURM, &["jq"]],
+        run: |bench| portal::run(bench.history()?),
     },
 ];
 
 /// Prints a Markdown table. A missed target is shown, but only a wrong answer is a failure.
 pub fn run(names: &[&str]) -> Result<()> {
     let parts = part::choose(PARTS, names)?;
-    let binary = workspace::hpcsite("release")?;
+    let mut bench = Bench {
+        binary: workspace::hpcsite("release")?,
+        history: None,
+    };
     let mut figures = Vec::new();
     for Part {
         name, about, run, ..
     } in parts
     {
         eprintln!("{name}: {about}");
-        let measured = run(&binary).context(*name)?;
+        let measured = run(&mut bench).context(*name)?;
         measured.iter().for_each(|figure| eprintln!("  {figure}"));
         figures.extend(measured);
     }
@@ -118,12 +145,13 @@ fn in_parallel(
         let work = &work;
         let spawn = |first| scope.spawn(move || work(&mut (first..count).step_by(threads)));
         let threads: Vec<_> = (0..threads).map(spawn).collect();
-        threads.into_iter().try_for_each(|thread| {
-            thread
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        })
+        threads.into_iter().try_for_each(join)
     })
+}
+
+fn join<T>(thread: std::thread::ScopedJoinHandle<T>) -> T {
+    let outcome = thread.join();
+    outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// A process's proportional set size in bytes: a page that several share is divided among them.

@@ -1,26 +1,21 @@
 //! Long histories: pricing one, importing one, and asking for a balance.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+use super::dump::Dump;
 use super::figure::{Amount, Figure, Target};
-use super::{dump, median, time, tuned_slurm};
+use super::history::{History, SITE};
+use super::{median, time};
 use crate::centre::Centre;
 use crate::scratch::Scratch;
-use crate::shell::{Shell, fill};
+use crate::shell::Shell;
 use crate::{install, workspace};
 
-const SITE: &str = include_str!("../../files/bench/ledger.toml");
 const BILLED_RUNS: usize = 2_000_000;
-const IMPORTED_RUNS: usize = 10_000_000;
-const SLURMS_RUNS: usize = 100_000;
-
-/// What a centre with no ledger does for a balance.
-const SUM_SACCT: &str = "sacct -anXP -A p1 -S 2005-01-01 -E now -o AllocCPUS,ElapsedRaw | \
-                         awk -F'|' '{ su += $1 * $2 / 60 } END { printf \"%d\", su }'";
 
 struct Pricing {
     time: Duration,
@@ -34,7 +29,12 @@ pub fn bill(binary: &Path) -> Result<Vec<Figure>> {
     centre.write_site(SITE)?;
     let shell = centre.shell.with_programs(&install::python()?);
     let shell = shell.with("PEER", workspace::file("bench/bill.py"));
-    dump::write(&shell.folder().join("dump"), BILLED_RUNS)?;
+    let dump = Dump {
+        runs: BILLED_RUNS,
+        projects: 200,
+        days: 5 * 336,
+    };
+    dump.write(&shell.folder().join("dump"))?;
 
     let ours = price(&shell, "hpcsite bill dump --json")?;
     let plain = price(&shell, "python \"$PEER\" dump")?;
@@ -76,44 +76,23 @@ fn price(shell: &Shell, line: &str) -> Result<Pricing> {
     })
 }
 
-pub fn ledger(binary: &Path) -> Result<Vec<Figure>> {
-    let scratch = Scratch::new()?;
-    let slurm = tuned_slurm(&scratch)?;
-    let history = include_str!("../../files/bench/history.sql");
-    slurm.sql(&fill(history, &[("runs", &SLURMS_RUNS)]))?;
-    let summing = median(3, || {
-        time(slurm.shell.command("sh").args(["-c", SUM_SACCT]))
-    })?;
-
-    let centre = Centre::new(&scratch, slurm.shell.clone(), binary)?;
-    let shell = &centre.shell;
-    centre.write_site(SITE)?;
-    centre.up()?;
-    shell.ok("hpcsite slurm sync")?;
-    let used = "hpcsite project show p1 --json | jq .balance.used_su";
-    shell.prints(used, &shell.ok(SUM_SACCT)?)?;
-
-    dump::write(&shell.folder().join("dump"), IMPORTED_RUNS)?;
-    let began = Instant::now();
-    let sync = ["slurm", "sync", "--dump", "dump", "--json"];
-    let synced = shell.command("hpcsite").args(sync).output()?;
-    let importing = began.elapsed();
-    let said = String::from_utf8_lossy(&synced.stderr);
-    let report: Value = serde_json::from_slice(&synced.stdout).context(said.into_owned())?;
-    ensure!(report["runs"]["new"] == IMPORTED_RUNS, "imported {report}");
-
+pub fn ledger(history: &History) -> Result<Vec<Figure>> {
+    let shell = history.centre().shell;
     let sbalance = |options: &[&str]| {
         let once = || time(shell.command("hpcsite").arg("sbalance").args(options));
         median(21, once).map(Amount::Time)
     };
     let balance = |what, ours| {
         Figure::new(what, ours)
-            .beside("summing `sacct` over 100,000", Amount::Time(summing))
+            .beside(
+                "summing `sacct` over 100,000",
+                Amount::Time(history.summing),
+            )
             .target(Target::Under(Amount::Time(Duration::from_millis(20))))
             .target(Target::RatioAtMost(0.01))
     };
     Ok(vec![
-        Figure::new("Importing 10 million runs", Amount::Time(importing))
+        Figure::new("Importing 10 million runs", Amount::Time(history.importing))
             .target(Target::Under(Amount::Time(Duration::from_secs(300)))),
         balance("`sbalance` with 10 million runs", sbalance(&[])?),
         balance(

@@ -7,12 +7,15 @@ mod compare;
 mod disk;
 mod mpi;
 mod on_slurm;
+mod portal;
+mod sign_in;
 
 use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::browser::PACKAGES as BROWSER;
 use crate::part::{self, Part};
 use crate::scratch::Scratch;
 use crate::slurm::PACKAGES as SLURM;
@@ -47,6 +50,18 @@ pub const PARTS: &[Part<Test>] = &[
         run: disk::run,
     },
     Part {
+        name: "portal",
+        about: "the portal in Chromium, the API under schemathesis, and the metrics",
+        packages: &[BROWSER, &["curl", "prometheus"]],
+        run: portal::run,
+    },
+    Part {
+        name: "sign-in",
+        about: "LDAP, OpenID Connect, TLS, and nginx in front",
+        packages: &[BROWSER, &["curl", "nginx-light", "openssl", "slapd"]],
+        run: sign_in::run,
+    },
+    Part {
         name: "compare",
         about: "the same command lines on Slurm and on the embedded engine",
         packages: &[SLURM],
@@ -55,7 +70,7 @@ pub const PARTS: &[Part<Test>] = &[
     Part {
         name: "slurm",
         about: "a centre on a real Slurm that hpcsite configured",
-        packages: &[SLURM, &["jq", "libopenmpi-dev"]],
+        packages: &[SLURM, &["curl", "jq", "libopenmpi-dev"]],
         run: on_slurm::run,
     },
     Part {
