@@ -1,6 +1,8 @@
 //! Every key of the site file. The loader checks files against these tables, and the JSON Schema
 //! is drawn from them.
 
+mod desk;
+
 use crate::limits;
 
 /// The newest `format` that this version reads.
@@ -71,6 +73,8 @@ pub const FILE: Shape = Table(&[
     optional("projects", Table(PROJECTS), "How long projects last, and when they are warned"),
     optional("portal", Table(PORTAL), "Where the portal listens, and how people sign in"),
     optional("templates", Named(&Table(TEMPLATE)), "Job scripts that the portal offers, each under its name"),
+    optional("desk", Table(desk::DESK), "The helpdesk's hours, targets, experts and known fixes"),
+    optional("mail", Table(desk::MAIL), "The centre's mail: its address and its servers"),
     optional("slurm", Table(SLURM), "How to reach a real Slurm, and how much of it to run"),
 ]);
 

@@ -6,6 +6,7 @@
 mod bytes;
 mod decimal;
 mod demo;
+mod desk;
 mod diagnostic;
 mod examples;
 mod host;
@@ -14,6 +15,7 @@ mod in_json;
 mod keys;
 pub mod limits;
 mod load;
+mod mail;
 mod model;
 mod names;
 mod portal;
@@ -29,10 +31,12 @@ pub mod text;
 mod time;
 
 pub use bytes::Bytes;
+pub use desk::{Desk, FixRule, Targets};
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
 pub use examples::{EXAMPLES, example};
 pub use host::{HostFacts, describe_host};
 pub use load::{LoadError, Loaded};
+pub use mail::{Address, Mail, MailServer, Security};
 pub use model::*;
 pub use names::{ClusterName, NodeName, PartitionName, ProjectName, ReservationName, UserName};
 pub use portal::{Ldap, Oidc, Portal, PublicUrl, Template, Tls};

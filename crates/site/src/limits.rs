@@ -13,6 +13,8 @@ pub const HOSTLIST_NAMES: usize = 1_000_000;
 pub const NAME_LENGTH: usize = 64;
 /// Any time limit or interval: ten years.
 pub const DURATION: Seconds = Seconds(3650 * 86_400);
+/// A target of the helpdesk, in working time.
+pub const TARGET: Seconds = Seconds(2000 * 3600);
 /// Any one amount of money.
 pub const AMOUNT: Su = Su::whole(1_000_000_000_000);
 /// The price in one term of a rate.

@@ -35,6 +35,8 @@ pub struct Site {
     pub projects: ProjectPolicy,
     pub portal: Portal,
     pub templates: Vec<Template>,
+    pub desk: crate::Desk,
+    pub mail: Option<crate::Mail>,
     pub slurm: SlurmSettings,
 }
 

@@ -1,5 +1,7 @@
 //! From the text of a site file to a [`Site`].
 
+mod desk;
+mod mail;
 mod nodes;
 mod partitions;
 mod policy;
@@ -198,6 +200,8 @@ fn build(root: &Value) -> Option<Site> {
         reviewers: site.parse_each("reviewers"),
         node_types: hardware.types,
         nodes: hardware.nodes,
+        desk: desk::read(&file.table("desk"), &site, &partitions),
+        mail: mail::read(&file.table("mail")),
         partitions,
         licences: policy::licences(&file),
         priority: policy::priority(&file.table("priority")),

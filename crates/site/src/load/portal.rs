@@ -167,7 +167,7 @@ fn text(table: &Table, key: &str) -> Option<String> {
     table.get(key)?.read(|text| Ok(text.to_owned()))
 }
 
-fn path(table: &Table, key: &str) -> Option<PathBuf> {
+pub fn path(table: &Table, key: &str) -> Option<PathBuf> {
     table.get(key)?.read(|text| match text.starts_with('/') {
         true => Ok(text.into()),
         false => Err(ParseError::about(

@@ -1,0 +1,247 @@
+//! Reading a mailbox by IMAP. It takes six commands, which is less than any client library's
+//! runtime would cost.
+
+use std::collections::BTreeSet;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{TcpStream, ToSocketAddrs};
+use std::sync::Arc;
+
+use site::limits::MAIL_BYTES;
+use site::{MailServer, Security};
+
+use crate::{Error, Fetched, Keep, Mailbox, PATIENCE, cannot};
+
+/// A list of a million unread mails fits.
+const LONGEST_LINE: u64 = 16 << 20;
+
+/// How far a mailbox has been read. With it, a mail that someone opens first is not missed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cursor {
+    pub validity: u64,
+    pub next: u64,
+}
+
+trait Stream: Read + Write {}
+impl<T: Read + Write> Stream for T {}
+
+struct Session {
+    stream: BufReader<Box<dyn Stream>>,
+    /// Once the connection has failed, no command waits on it again.
+    is_broken: bool,
+}
+
+/// What a command gave: its lines, and the last string that came with a length.
+#[derive(Default)]
+struct Response {
+    lines: Vec<String>,
+    literal: Option<Vec<u8>>,
+}
+
+/// Hands over what is unread, and all that has come since `cursor`.
+pub fn collect(
+    server: &MailServer,
+    folder: &str,
+    cursor: Option<Cursor>,
+    keep: Keep,
+) -> Result<Option<Cursor>, Error> {
+    let place = format!("{}:{}", server.host, server.port);
+    let mut session = Session::open(server).map_err(cannot(format!("reach {place} by IMAP")))?;
+    if let Some((user, file)) = &server.login {
+        let login = format!(
+            "LOGIN {} {}",
+            string(user),
+            string(&signin::read_secret(file)?)
+        );
+        session
+            .command(&login)
+            .map_err(cannot(format!("sign in to {place} as {user}")))?;
+    }
+    let (uids, reached) = session
+        .waiting(folder, cursor)
+        .map_err(cannot(format!("open {folder} on {place}")))?;
+    session.hand_over(uids, keep)?;
+    let _ = session.command("LOGOUT");
+    Ok(reached)
+}
+
+/// Quoted if it can be, and otherwise with its length.
+fn string(text: &str) -> String {
+    match text.chars().all(|c| (' '..='~').contains(&c)) {
+        true => format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"")),
+        false => format!("{{{}+}}\r\n{text}", text.len()),
+    }
+}
+
+fn connect(server: &MailServer) -> io::Result<TcpStream> {
+    let mut outcome = Err(io::ErrorKind::NotFound.into());
+    for address in (server.host.as_str(), server.port).to_socket_addrs()? {
+        outcome = outcome.or_else(|_| TcpStream::connect_timeout(&address, PATIENCE));
+    }
+    let socket = outcome?;
+    socket.set_read_timeout(Some(PATIENCE))?;
+    socket.set_write_timeout(Some(PATIENCE))?;
+    socket.set_nodelay(true)?;
+    Ok(socket)
+}
+
+fn encrypt(socket: TcpStream, server: &MailServer) -> io::Result<impl Stream + use<>> {
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add_parsable_certificates(
+        signin::authorities(server.ca_file.as_deref()).map_err(io::Error::other)?,
+    );
+    let config = rustls::ClientConfig::builder_with_provider(signin::cryptography())
+        .with_safe_default_protocol_versions()
+        .map_err(io::Error::other)?
+        .with_root_certificates(roots)
+        .with_no_client_auth();
+    let name = server.host.clone().try_into().map_err(io::Error::other)?;
+    let connection =
+        rustls::ClientConnection::new(Arc::new(config), name).map_err(io::Error::other)?;
+    Ok(rustls::StreamOwned::new(connection, socket))
+}
+
+impl Session {
+    fn over(stream: impl Stream + 'static) -> Session {
+        Session {
+            stream: BufReader::new(Box::new(stream)),
+            is_broken: false,
+        }
+    }
+
+    fn open(server: &MailServer) -> io::Result<Session> {
+        let socket = connect(server)?;
+        let mut session = match server.security {
+            Security::Tls => Session::over(encrypt(socket.try_clone()?, server)?),
+            _ => Session::over(socket.try_clone()?),
+        };
+        let greeting = session.line()?;
+        if !greeting.starts_with("* OK") {
+            return Err(io::Error::other(format!(
+                "it said {}",
+                site::text::quoted(&greeting)
+            )));
+        }
+        if server.security == Security::StartTls {
+            session.command("STARTTLS")?;
+            // With a new buffer, so that nothing sent in the clear is taken as encrypted.
+            session = Session::over(encrypt(socket, server)?);
+        }
+        Ok(session)
+    }
+
+    fn waiting(
+        &mut self,
+        folder: &str,
+        cursor: Option<Cursor>,
+    ) -> io::Result<(Vec<u64>, Option<Cursor>)> {
+        let selected = self.command(&format!("SELECT {}", string(folder)))?;
+        let code = |name: &str| {
+            (selected.lines.iter())
+                .find_map(|line| line.split_once(name)?.1.split_once(']')?.0.parse().ok())
+        };
+        let reached = code("[UIDVALIDITY ")
+            .zip(code("[UIDNEXT "))
+            .map(|(validity, next)| Cursor { validity, next });
+        let mut uids = self.search("UNSEEN UNDELETED")?;
+        if let Some((Cursor { next, .. }, _)) = cursor
+            .zip(reached)
+            .filter(|(old, new)| old.validity == new.validity)
+        {
+            // A range that ends in * always has the last mail, however old that is.
+            uids.extend(
+                self.search(&format!("UID {next}:* UNDELETED"))?
+                    .split_off(&next),
+            );
+        }
+        Ok((uids.into_iter().collect(), reached))
+    }
+
+    fn search(&mut self, criteria: &str) -> io::Result<BTreeSet<u64>> {
+        let found = self.command(&format!("UID SEARCH {criteria}"))?.lines;
+        let lists = found
+            .iter()
+            .filter_map(|line| line.strip_prefix("* SEARCH"));
+        Ok(lists
+            .flat_map(str::split_whitespace)
+            .filter_map(|uid| uid.parse().ok())
+            .collect())
+    }
+
+    fn command(&mut self, command: &str) -> io::Result<Response> {
+        if self.is_broken {
+            return Err(io::ErrorKind::NotConnected.into());
+        }
+        let (status, response) = self
+            .exchange(command)
+            .inspect_err(|_| self.is_broken = true)?;
+        match status.starts_with("OK") {
+            true => Ok(response),
+            false => Err(io::Error::other(format!(
+                "it said {}",
+                site::text::quoted(&status)
+            ))),
+        }
+    }
+
+    /// Commands go one at a time, so one tag does for all.
+    fn exchange(&mut self, command: &str) -> io::Result<(String, Response)> {
+        let stream = self.stream.get_mut();
+        stream.write_all(format!("a {command}\r\n").as_bytes())?;
+        stream.flush()?;
+        let mut response = Response::default();
+        loop {
+            let line = self.line()?;
+            if let Some(status) = line.strip_prefix("a ") {
+                return Ok((status.to_owned(), response));
+            }
+            let length = line
+                .strip_suffix('}')
+                .and_then(|line| line.rsplit_once('{')?.1.parse().ok());
+            if let Some(length) = length {
+                if length > MAIL_BYTES + 1 {
+                    return Err(io::Error::other("it sent more than was asked for"));
+                }
+                self.stream
+                    .read_exact(response.literal.insert(vec![0; length]))?;
+            }
+            response.lines.push(line);
+        }
+    }
+
+    fn line(&mut self) -> io::Result<String> {
+        let mut line = Vec::new();
+        (&mut self.stream)
+            .take(LONGEST_LINE)
+            .read_until(b'\n', &mut line)?;
+        match line.ends_with(b"\n") {
+            true => Ok(String::from_utf8_lossy(line.trim_ascii_end()).into_owned()),
+            false => Err(io::Error::other("it closed the connection")),
+        }
+    }
+}
+
+impl Mailbox for Session {
+    type Name = u64;
+
+    fn fetch(&mut self, uid: &u64) -> Result<Option<Fetched>, Error> {
+        let fetched = self.command(&format!(
+            "UID FETCH {uid} BODY.PEEK[]<0.{}>",
+            MAIL_BYTES + 1
+        ));
+        Ok(fetched
+            .map_err(cannot(format!("fetch mail {uid} by IMAP")))?
+            .literal
+            .map(Fetched::new))
+    }
+
+    fn mark_read(&mut self, uids: &[u64]) -> Result<(), Error> {
+        let uids: Vec<_> = uids.iter().map(u64::to_string).collect();
+        let marked = self.command(&format!(
+            "UID STORE {} +FLAGS.SILENT (\\Seen)",
+            uids.join(",")
+        ));
+        marked
+            .map(drop)
+            .map_err(cannot("mark mail as read by IMAP"))
+    }
+}
