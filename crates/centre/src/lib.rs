@@ -9,7 +9,7 @@ mod home;
 mod state;
 
 pub use home::Home;
-pub use state::{Answer, Centre, Fault, Host, Order, is_read, quote};
+pub use state::{Answer, Arrival, Centre, Evidence, Fault, Host, Order, is_read, quote};
 
 /// Whether a centre could keep its store in `folder`.
 pub fn check_place(folder: &std::path::Path) -> Result<(), impl std::error::Error + use<>> {

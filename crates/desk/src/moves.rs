@@ -1,5 +1,7 @@
 //! How a ticket moves. People say what they did, and the card follows.
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use site::{Seconds, Site, Time, UserName};
 
 use crate::{Calendar, Column, Level, Milestone, Requester, Ticket, TicketId};
@@ -31,7 +33,9 @@ pub enum Event {
     Silence,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "TicketWord")]
 pub enum Word {
     Solved,
     StillBroken,

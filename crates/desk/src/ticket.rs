@@ -28,6 +28,7 @@ pub enum Column {
 
 /// Stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "TicketLevel")]
 pub enum Level {
     /// Routine.
     L1,

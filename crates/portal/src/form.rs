@@ -11,6 +11,8 @@ pub struct Form {
     fields: Vec<(String, String)>,
     /// An upload, as it was saved.
     pub file: Option<Vec<u8>>,
+    /// Every upload, under the name that it had.
+    pub uploads: Vec<(String, hyper::body::Bytes)>,
 }
 
 impl Form {

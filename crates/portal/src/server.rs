@@ -205,16 +205,14 @@ async fn form(head: &Parts, body: &Bytes) -> Form {
     let mut parts = multer::Multipart::new(Full::new(body.clone()).into_data_stream(), boundary);
     let mut form = Form::default();
     while let Ok(Some(part)) = parts.next_field().await {
-        let (name, is_file) = (
-            part.name().unwrap_or_default().to_owned(),
-            part.file_name().is_some(),
-        );
-        match part.bytes().await {
-            Ok(bytes) if is_file => {
-                form.file = Some(bytes.to_vec()).filter(|bytes| !bytes.is_empty())
+        let name = part.name().unwrap_or_default().to_owned();
+        match (part.file_name().map(str::to_owned), part.bytes().await) {
+            (Some(file), Ok(bytes)) => {
+                form.file = Some(bytes.to_vec()).filter(|bytes| !bytes.is_empty());
+                form.uploads.push((file, bytes));
             }
-            Ok(bytes) => form.add(name, &String::from_utf8_lossy(&bytes)),
-            Err(_) => break,
+            (None, Ok(bytes)) => form.add(name, &String::from_utf8_lossy(&bytes)),
+            (_, Err(_)) => break,
         }
     }
     form

@@ -264,4 +264,7 @@ pub enum Subject {
     Job(String),
     Project(ProjectName),
     Proposal(ProposalId),
+    Desk,
+    Ticket(crate::TicketId),
+    Mail,
 }

@@ -22,6 +22,8 @@ pub struct Explanation {
     pub details: Vec<String>,
     /// What would start it sooner, or make it succeed.
     pub advice: Vec<String>,
+    /// The known failures that it shows. Their fixes are among the advice.
+    pub fixes: Vec<crate::Fix>,
     pub reason: Option<Reason>,
     pub cause: Option<Cause>,
     pub priority: Option<Priority>,
@@ -102,6 +104,7 @@ impl Explanation {
             summary,
             details: Vec::new(),
             advice: Vec::new(),
+            fixes: Vec::new(),
             reason: None,
             cause: None,
             priority: None,

@@ -65,16 +65,18 @@ pub enum Scope {
     Read,
     Jobs,
     Projects,
+    Tickets,
     Money,
     Admin,
     Metrics,
 }
 
 impl Scope {
-    pub const ALL: [Scope; 6] = [
+    pub const ALL: [Scope; 7] = [
         Scope::Read,
         Scope::Jobs,
         Scope::Projects,
+        Scope::Tickets,
         Scope::Money,
         Scope::Admin,
         Scope::Metrics,
@@ -85,6 +87,7 @@ impl Scope {
             Scope::Read => "read",
             Scope::Jobs => "jobs",
             Scope::Projects => "projects",
+            Scope::Tickets => "tickets",
             Scope::Money => "money",
             Scope::Admin => "admin",
             Scope::Metrics => "metrics",
@@ -98,6 +101,7 @@ impl Scope {
             Scope::Projects => {
                 "File proposals, manage members and publications, sign up and answer surveys"
             }
+            Scope::Tickets => "Open tickets and work on them, and take in and send mail",
             Scope::Money => "Move SU: grants, refunds, approvals, imports and closings",
             Scope::Admin => "Change nodes and reservations, reload, and manage tokens and surveys",
             Scope::Metrics => "Read /metrics",

@@ -59,6 +59,7 @@ pub struct Details {
     pub warning: Option<Warning>,
     pub comment: String,
     pub wckey: String,
+    pub mail: crate::JobMail,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,8 +8,8 @@ use serde::de::DeserializeOwned;
 /// Raise it with any change to an operation or a view.
 const VERSION: u32 = 1;
 
-/// The largest request: a script, an environment and room to spare.
-pub const MAX_REQUEST: u32 = 16 << 20;
+/// The largest request: a mail, or a script and an environment, and room to spare.
+pub const MAX_REQUEST: u32 = 26 << 20;
 
 /// A request from another host: a whole frame, and a MUNGE credential for those very bytes.
 #[derive(Serialize, serde::Deserialize)]

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::tz::TimeZone;
 use nix::sys::stat::{Mode, umask};
-use protocol::{Details, Raw, Submission, Work};
+use protocol::{Details, JobMail, Raw, Submission, Work};
 use site::{ParseError, Time};
 
 use crate::options::{OptionError, Options};
@@ -180,6 +180,18 @@ fn file_pattern(pattern: &str) -> Raw {
     }
 }
 
+fn mail(options: &Options) -> Result<JobMail, OptionError> {
+    let mut events = Vec::new();
+    for given in options.all_of(&["mail-type"]) {
+        given.parse(|list| syntax::add_mail_types(&mut events, list))?;
+    }
+    let to = options.parse("mail-user", syntax::mail_users)?;
+    Ok(JobMail {
+        events,
+        to: to.unwrap_or_default(),
+    })
+}
+
 /// What batch jobs and allocations have in common.
 fn submission(
     options: &Options,
@@ -222,6 +234,7 @@ fn submission(
             warning: options.parse("signal", syntax::warning)?,
             comment: text("comment").unwrap_or_default(),
             wckey: text("wckey").unwrap_or_default(),
+            mail: mail(options)?,
             ..Details::default()
         },
         ..Submission::default()

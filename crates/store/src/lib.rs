@@ -17,6 +17,7 @@ mod projects;
 mod proposals;
 pub mod reports;
 mod runs;
+mod tickets;
 
 use std::path::PathBuf;
 
@@ -28,6 +29,7 @@ pub use keys::{Key, NewKey};
 pub use open::FORMAT;
 pub use projects::Project;
 pub use runs::{RunDetail, RunRecord};
+pub use tickets::{Outgoing, Queued};
 
 pub type Result<T> = std::result::Result<T, Error>;
 

@@ -14,6 +14,7 @@ const MIGRATIONS: [&str; 1] = [concat!(
     include_str!("../migrations/1/centre.sql"),
     include_str!("../migrations/1/people.sql"),
     include_str!("../migrations/1/reports.sql"),
+    include_str!("../migrations/1/desk.sql"),
 )];
 
 /// The format that this build writes.

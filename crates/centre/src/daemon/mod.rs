@@ -6,6 +6,7 @@ mod disk;
 mod door;
 mod errands;
 mod follower;
+mod postman;
 mod remote;
 mod turn;
 
@@ -172,8 +173,10 @@ pub fn serve(_lock: Lock, options: Options) -> Result<(), Error> {
     let engine = Engine::open(config, move |event| drop(events.send(Input::Engine(event))))
         .map_err(Error::Engine)?;
     let site = centre.site().clone();
+    let owner = centre.host().owner.clone();
     let (nudge, nudges) = mpsc::channel();
     let mut daemon = turn::Daemon::new(centre, engine, nudge, &home, site_file, stranding);
+    daemon.postman = Some(postman::Postman::new(door.clone(), home.store(), owner));
     daemon.recover()?;
 
     daemon.portal = match site

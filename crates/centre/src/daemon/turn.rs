@@ -37,6 +37,7 @@ pub struct Daemon {
     /// Where the portal is, or why it could not start; and the settings that it started with.
     pub portal: Option<Result<String, String>>,
     portal_settings: site::Portal,
+    pub postman: Option<super::postman::Postman>,
     disk: Disk,
     site_file: PathBuf,
     /// Why the site file on disk is not the one in force, if it is not.
@@ -100,6 +101,7 @@ impl Daemon {
         Daemon {
             listening: super::remote::address(centre.site()),
             portal: None,
+            postman: None,
             portal_settings: centre.site().portal.clone(),
             centre,
             engine,
@@ -175,6 +177,9 @@ impl Daemon {
         let failure = match committed {
             Ok(committed) => {
                 self.unheard.clear();
+                if let Some(postman) = &mut self.postman {
+                    postman.wake(self.centre.site(), committed.has_mail);
+                }
                 committed
                     .orders
                     .into_iter()
@@ -207,6 +212,7 @@ impl Daemon {
                         | Reply::MoveMoney(_)
                         | Reply::AddCourse(_)
                         | Reply::EditCourse(_)
+                        | Reply::RefundTicket(_)
                         | Reply::Decide(_)
                         | Reply::ImportProjects(_)
                         | Reply::RemovePerson(_)

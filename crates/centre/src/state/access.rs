@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use protocol::{
     Course, CourseEdit, Details, JobView, Me, Movement, Person, ProjectEdit, Proposal,
-    ProposalKind, ProposalState, Refusal, RefusalKind, Request, Spec, Verdict,
+    ProposalKind, ProposalState, Refusal, RefusalKind, Request, Spec, Ticket, TicketEntry,
+    TicketWork, Verdict,
 };
 use sched::{Job, JobRef, Owner};
 use site::{ProjectName, UserName};
@@ -64,6 +65,14 @@ impl Centre {
 
     pub(super) fn is_administrator(&self, caller: &Person) -> bool {
         self.role(caller) == Role::Administrator
+    }
+
+    /// Whether someone who is only named could work on tickets.
+    pub(super) fn is_staff(&self, user: &UserName) -> bool {
+        let site = self.site();
+        [self.host.owner.name.as_str(), "root"].contains(&user.as_str())
+            || site.admins.contains(user)
+            || site.support.contains(user)
     }
 
     fn membership(&self, caller: &Person, project: &str) -> Option<&protocol::Member> {
@@ -132,6 +141,15 @@ impl Centre {
                 Needs::Overseer,
             ),
             Submission(_) | SubmitScript(_) | Resubmit(_) | GetDraft(_) => Needs::Account,
+            WorkTicket(work) => unless(
+                matches!(work.work, TicketWork::Write(_) | TicketWork::Say(_)),
+                Needs::Staff,
+            ),
+            AttachJob(_) | RefundTicket(_) | GetBoard(_) | DropAnswer(_) | IngestMail(_)
+            | GetMail(_) | GetSetAside(_) | RetryMail(_) | SendMail(_) => Needs::Staff,
+            GetTicketFigures(_) => Needs::Overseer,
+            GetHelp(_) | OpenTicket(_) | ListTickets(_) | GetTicket(_) | GetAttachment(_)
+            | GetAnswers(_) => Needs::Anyone,
             // What it carries is checked in its turn.
             Once(_) => Needs::Anyone,
             GetStatus(_) | GetCluster(_) | GetMachine(_) | Control(_) | CancelJob(_) | Await(_)
@@ -387,6 +405,36 @@ impl Viewer {
             false => Err(denied(
                 format!("job {job} belongs to another project"),
                 "ask its owner or the centre's staff",
+            )),
+        }
+    }
+
+    pub fn is_staff(&self) -> bool {
+        self.role >= Role::Support
+    }
+
+    pub fn reads_ticket(&self, ticket: &Ticket) -> bool {
+        self.is_staff() || ticket.requester.user.as_ref() == Some(&self.user)
+    }
+
+    /// `None` if they list everyone's.
+    pub fn whose_tickets(&self, own: bool) -> Option<&UserName> {
+        (own || !self.is_staff()).then_some(&self.user)
+    }
+
+    /// Notes, evidence and the originals of mail are for staff.
+    pub fn view_of_entry(&self, mut entry: TicketEntry) -> Option<TicketEntry> {
+        entry.original.take_if(|_| !self.is_staff());
+        (self.is_staff() || !entry.kind.is_internal()).then_some(entry)
+    }
+
+    /// Not even staff speak for a ticket's requester.
+    pub fn must_have_asked(&self, ticket: &Ticket) -> Result<(), Refusal> {
+        match ticket.requester.user.as_ref() == Some(&self.user) {
+            true => Ok(()),
+            false => Err(denied(
+                format!("ticket {} is from {}", ticket.id, ticket.requester),
+                "staff can reply to it, or move it",
             )),
         }
     }

@@ -35,6 +35,7 @@ impl Centre {
             live: FxHashMap::default(),
             next_run: store.next_run_id()?,
             following: Default::default(),
+            agenda: Default::default(),
             pending: Uncommitted::default(),
             store,
             host,
@@ -60,6 +61,7 @@ impl Centre {
     /// Forgets everything since the last commit.
     pub fn roll_back(&mut self, now: Time) -> Done {
         self.store.roll_back()?;
+        self.agenda = Default::default();
         let site = self
             .store
             .site_text()?

@@ -55,6 +55,8 @@ impl Centre {
         }
         for (name, id) in change.nodes.iter().zip(ids) {
             self.store.put_outage(name, outage.as_ref())?;
+            self.store
+                .add_node_event(name.as_str(), outage.as_ref(), now)?;
             self.sched.set_outage(id, outage.clone());
             if let Some(Outage { reason, .. }) = outage.as_ref().filter(|outage| outage.down) {
                 for job in self.sched.jobs_on(id).collect::<Vec<_>>() {

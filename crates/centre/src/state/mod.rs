@@ -9,6 +9,7 @@ mod board;
 mod bounds;
 mod control;
 mod courses;
+mod helpdesk;
 mod history;
 mod import;
 mod keys;
@@ -19,6 +20,7 @@ mod load;
 mod log;
 mod machine;
 mod money;
+mod notices;
 mod on_slurm;
 mod projects;
 mod proposals;
@@ -46,8 +48,10 @@ use store::{Project, RunRecord, Store, StoredSpec};
 
 pub use access::Viewer;
 pub use board::{Load, machine, row_of};
+pub use helpdesk::{Arrival, Evidence};
 pub use history::no_such_job;
 pub use launch::Order;
+pub use notices::Carrier;
 pub use on_slurm::{Cluster, clusters};
 pub use purse::quote;
 
@@ -88,6 +92,7 @@ pub struct Centre {
     live: FxHashMap<JobId, Live>,
     next_run: RunId,
     following: on_slurm::Following,
+    agenda: helpdesk::Agenda,
     /// Since the last commit.
     pending: Uncommitted,
 }
@@ -110,6 +115,7 @@ struct Uncommitted {
     orders: Vec<Order>,
     /// The jobs and arrays of which something has started or ended.
     news: BTreeSet<JobId>,
+    has_mail: bool,
 }
 
 /// What a commit lets the daemon do.
@@ -118,6 +124,8 @@ pub struct Committed {
     pub orders: Vec<Order>,
     /// The jobs and arrays whose waiters should look again.
     pub news: BTreeSet<JobId>,
+    /// Whether the outbox has something new.
+    pub has_mail: bool,
 }
 
 /// Why an operation did not succeed.
@@ -195,6 +203,10 @@ pub fn is_read(request: &Request) -> bool {
         | GetTokens(_) | ListRuns(_) | GetDraft(_) | ListQueue(_) | GetMachine(_) => true,
         EditSurvey(_) | AnswerSurvey(_) | AddCourse(_) | EditCourse(_) => false,
         GetSurveys(_) | GetCourses(_) => true,
+        WorkTicket(_) | RefundTicket(_) | DropAnswer(_) | RetryMail(_) | SendMail(_) => false,
+        GetBoard(_) | ListTickets(_) | GetTicket(_) | GetAttachment(_) | GetAnswers(_)
+        | GetTicketFigures(_) | GetMail(_) | GetSetAside(_) | GetHelp(_) | OpenTicket(_)
+        | AttachJob(_) | IngestMail(_) => true,
         // Errands change things only through the operations that they call.
         GetAttention(_) | Explain(_) | GetJob(_) | ReadOutput(_) | SubmitScript(_)
         | Resubmit(_) | CancelJob(_) => true,
@@ -215,6 +227,10 @@ pub fn is_errand(request: &Request) -> bool {
             | SubmitScript(_)
             | Resubmit(_)
             | CancelJob(_)
+            | GetHelp(_)
+            | OpenTicket(_)
+            | AttachJob(_)
+            | IngestMail(_)
     )
 }
 
@@ -234,6 +250,7 @@ impl Centre {
         let reply = self.perform(caller, request, now)?;
         if let Some(request) = logged {
             self.log_change(caller, &request, &reply, now)?;
+            self.announce(&request, &reply, now)?;
         }
         Ok(reply)
     }
@@ -270,6 +287,9 @@ impl Centre {
             }
             AddCourse(plan) => Reply::AddCourse(self.add_course(caller, *plan, now)?.into()),
             EditCourse(edit) => Reply::EditCourse(self.edit_course(caller, *edit, now)?.into()),
+            WorkTicket(_) | RefundTicket(_) | DropAnswer(_) | RetryMail(_) | SendMail(_) => {
+                self.change_desk(caller, request, now)?
+            }
             Once(once) => Reply::Once(self.once(caller, *once, now)?.into()),
             _ => return misrouted(),
         })
@@ -328,6 +348,7 @@ impl Centre {
             Request::GetMachine(_) if !self.is_on_slurm() => {
                 Answer::Now(Reply::GetMachine(self.machine(now).into()))
             }
+            _ if helpdesk::is_read(request) => self.read_desk(viewer, request.clone(), now),
             _ if is_errand(request) => Answer::Errand(viewer, self.site().clone()),
             _ => return misrouted(),
         })
@@ -355,8 +376,17 @@ impl Centre {
     pub fn commit(&mut self) -> store::Result<Committed> {
         self.flush()?;
         self.store.commit()?;
-        let Uncommitted { orders, news, .. } = std::mem::take(&mut self.pending);
-        Ok(Committed { orders, news })
+        let Uncommitted {
+            orders,
+            news,
+            has_mail,
+            ..
+        } = std::mem::take(&mut self.pending);
+        Ok(Committed {
+            orders,
+            news,
+            has_mail,
+        })
     }
 
     /// When [`Centre::schedule`] is next due even if nothing happens.
@@ -365,6 +395,7 @@ impl Centre {
             .next_wake(now)
             .into_iter()
             .chain(self.ledger.next_change(now))
+            .chain(self.agenda.next)
             .min()
     }
 

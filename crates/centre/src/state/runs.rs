@@ -19,6 +19,7 @@ impl Centre {
     pub fn schedule(&mut self, now: Time) -> Stored {
         self.ledger.expire(now);
         self.close_temporary(now)?;
+        self.tend_desk(now)?;
         let over: Vec<_> = self
             .sched
             .reservations()
@@ -129,7 +130,7 @@ impl Centre {
             record,
             step_socket: None,
         }));
-        Ok(())
+        self.mail_start(id)
     }
 
     /// Tells a running job to stop. A cancellation outranks any other cause, before or after it.
@@ -219,6 +220,7 @@ impl Centre {
             return self.retire(id, run.state, run.detail.cause, now);
         }
         self.sched.requeue(id, now);
+        self.mail_requeue(id, now)?;
         match self.obstacle_to_requeue(id) {
             Some(misfit) => self.retire(
                 id,
@@ -295,6 +297,7 @@ impl Centre {
             }),
         )?;
         self.pending.news.insert(job.root());
+        self.mail_end(&job, now)?;
         self.live.remove(&id);
         if self.live.is_empty() {
             self.live.shrink_to_fit();

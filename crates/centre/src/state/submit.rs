@@ -117,6 +117,9 @@ impl Centre {
         submitted
             .warnings
             .extend(self.warnings_of(&owner.project, &balance, now));
+        submitted
+            .warnings
+            .extend(self.mail_warning(&submission.details.mail));
         if submission.test_only {
             submitted.planned = self
                 .sched

@@ -2,6 +2,7 @@
 
 mod ended;
 
+pub use ended::how;
 use protocol::{Explanation, JobView, Neighbour, Reply, State};
 use sched::{Ask, Change, Hold, Job, JobId, JobRef, Outlook, Progress, Reason, Survey};
 use site::{Su, Time, hostlist};

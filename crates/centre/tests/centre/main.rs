@@ -2,8 +2,10 @@
 
 mod access;
 mod charging;
+mod helpdesk;
 mod import;
 mod life;
+mod notices;
 mod on_slurm;
 mod outreach;
 mod reports;

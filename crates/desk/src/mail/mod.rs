@@ -43,7 +43,7 @@ impl Letter {
     pub fn read(bytes: &[u8], own: Option<&Address>) -> Letter {
         let tidied = charset::tidy(bytes);
         let Some(message) = MessageParser::new().parse(&tidied[..]) else {
-            return Letter::default().as_it_came(bytes);
+            return Letter::default().kept_raw(bytes);
         };
         let sender = message
             .from()
@@ -76,7 +76,7 @@ impl Letter {
                         .is_some_and(|kind| kind.ctype() == "multipart")
         };
         if sender.is_none() || bodies.is_empty() && message.parts.iter().any(is_broken) {
-            return letter.as_it_came(bytes);
+            return letter.kept_raw(bytes);
         }
         (letter.text, letter.quoted) = quotes::fold(&clipped(bodies.join("\n")), &letter.subject);
         letter.attachments = message
@@ -88,7 +88,7 @@ impl Letter {
         letter
     }
 
-    fn as_it_came(self, bytes: &[u8]) -> Letter {
+    fn kept_raw(self, bytes: &[u8]) -> Letter {
         Letter {
             fingerprint: Sha256::digest(bytes).into(),
             text: clipped(charset::guess(&bytes[..bytes.len().min(MOST_TEXT + 4)]).into_owned()),

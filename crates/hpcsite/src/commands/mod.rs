@@ -4,6 +4,7 @@ mod bill;
 mod check;
 mod course;
 mod demo;
+mod desk;
 mod doctor;
 mod down;
 mod init;
@@ -89,6 +90,9 @@ enum Command {
     /// Ask for a project, a top-up or a renewal, and decide such proposals
     #[command(subcommand)]
     Proposal(proposal::Command),
+    /// Ask for help, and run the helpdesk
+    #[command(subcommand)]
+    Desk(desk::Command),
     /// Print a one-time link that signs you in to the portal
     Login(login::Args),
     /// Make, list and revoke tokens for the API
@@ -192,6 +196,7 @@ fn dispatch(Cli { global, command }: Cli) -> Outcome {
         Command::Job(command) => job::main(&global, command),
         Command::Project(command) => project::main(&global, command),
         Command::Proposal(command) => proposal::main(&global, command),
+        Command::Desk(command) => desk::main(&global, command),
         Command::Login(args) => login::main(&global, args),
         Command::Token(command) => token::main(&global, command),
         Command::Survey(command) => survey::main(&global, command),

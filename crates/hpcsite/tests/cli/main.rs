@@ -4,6 +4,7 @@ mod accounts;
 mod bill;
 mod crash;
 mod daemon;
+mod desk;
 mod harness;
 mod main_job;
 mod portal;

@@ -1,6 +1,7 @@
 //! The API. Each endpoint is declared once, and gives both its route and its part of the OpenAPI
 //! document, so the two cannot differ.
 
+mod desk;
 mod jobs;
 mod machine;
 mod money;
@@ -168,6 +169,7 @@ fn endpoints() -> impl Iterator<Item = (&'static str, Endpoint)> {
         ("money", money::endpoints()),
         ("people", people::endpoints()),
         ("surveys and courses", outreach::endpoints()),
+        ("desk", desk::endpoints()),
         ("machine", machine::endpoints()),
     ];
     groups

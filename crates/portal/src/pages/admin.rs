@@ -61,6 +61,9 @@ fn link(matter: &Matter) -> Option<String> {
         Subject::Job(job) => Some(format!("/jobs/{job}")),
         Subject::Project(project) => Some(format!("/projects/{project}")),
         Subject::Proposal(id) => Some(format!("/proposals/{id}")),
+        Subject::Desk => Some("/desk".to_owned()),
+        Subject::Ticket(id) => Some(format!("/tickets/{id}")),
+        Subject::Mail => Some("/desk/mail".to_owned()),
     }
 }
 

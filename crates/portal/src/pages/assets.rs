@@ -8,12 +8,16 @@ use protocol::Digest;
 use crate::reply::{self, Headers, Outcome, Problem};
 use crate::visit::Visit;
 
-const STYLE: [&str; 3] = [
+const STYLE: [&str; 4] = [
     include_str!("../../assets/portal.css"),
+    include_str!("../../assets/desk.css"),
     chart::CSS,
     report::CSS,
 ];
-const SCRIPT: &str = include_str!("../../assets/portal.js");
+const SCRIPT: &str = concat!(
+    include_str!("../../assets/portal.js"),
+    include_str!("../../assets/desk.js")
+);
 const ICON: &str = include_str!("../../assets/icon.svg");
 
 /// Part of each asset's address, so that browsers may keep them for ever.

@@ -36,13 +36,23 @@ struct Sorry<'a> {
 
 fn tabs(me: &Me, path: &str) -> Vec<Tab> {
     let oversees = me.staff || me.reviewer;
-    let all: [(&[&str], _, _); 8] = [
+    let all: [(&[&str], _, _); 10] = [
         (&["/"], "Home", true),
         (&["/jobs", "/queue"], "Jobs", true),
         (&["/submit"], "Submit", me.runs_jobs),
         (&["/free"], "Free now", true),
         (&["/projects", "/proposals", "/propose"], "Projects", true),
         (&["/guide", "/courses", "/surveys"], "Learn", true),
+        (
+            if me.staff {
+                &["/help"]
+            } else {
+                &["/help", "/tickets"]
+            },
+            "Help",
+            true,
+        ),
+        (&["/desk", "/tickets"], "Desk", me.staff),
         (&["/reports"], "Reports", oversees),
         (&["/admin"], "Admin", me.staff),
     ];

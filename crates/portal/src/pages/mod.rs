@@ -3,8 +3,10 @@
 mod admin;
 mod assets;
 mod courses;
+mod desk;
 mod field;
 mod guide;
+mod help;
 mod home;
 mod job;
 mod jobs;
@@ -19,6 +21,7 @@ mod sign_in;
 mod starters;
 mod submit;
 mod surveys;
+mod ticket;
 mod tokens;
 
 pub use self::layout::problem;
@@ -85,6 +88,27 @@ pub fn routes() -> Vec<Route> {
         get("/surveys/{survey}", Anyone, surveys::page),
         post("/surveys/{survey}/answer", Anyone, surveys::answer, surveys::page),
         post("/surveys/{survey}/close", Staff, surveys::close, surveys::page),
+
+        get("/help", Anyone, help::page),
+        post("/help", Anyone, help::check, help::page).large(),
+        post("/help/send", Anyone, help::send, help::page).large(),
+        post("/help/answers/{id}/withdraw", Staff, help::withdraw, help::page),
+        get("/tickets/{id}", Anyone, ticket::page),
+        get("/attachments/{number}", Anyone, ticket::attachment),
+        post("/tickets/{id}/write", Anyone, ticket::write, ticket::page).large(),
+        post("/tickets/{id}/answer", Staff, ticket::answer, ticket::page).large(),
+        post("/tickets/{id}/grade", Staff, ticket::grade, ticket::page),
+        post("/tickets/{id}/move", Staff, ticket::shift, ticket::page),
+        post("/tickets/{id}/merge", Staff, ticket::merge, ticket::page),
+        post("/tickets/{id}/job", Staff, ticket::attach, ticket::page),
+        post("/tickets/{id}/refund", Staff, ticket::refund, ticket::page),
+        post("/tickets/{id}/publish", Staff, ticket::publish, ticket::page),
+        get("/desk", Staff, desk::board),
+        post("/desk/move", Staff, desk::shift, desk::board),
+        get("/desk/tickets", Staff, desk::list),
+        get("/desk/mail", Staff, desk::mail),
+        post("/desk/mail/retry", Staff, desk::retry, desk::mail),
+        get("/desk/mail/{number}", Staff, desk::set_aside),
 
         get("/reports", Overseer, reports::index),
         get("/reports/review", Overseer, reports::review),

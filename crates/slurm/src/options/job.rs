@@ -34,7 +34,6 @@ const WHOLE_CORES: &str = "a CPU is a whole core, with all its threads";
 const NO_SOCKETS: &str = "cores are chosen without regard to sockets";
 const NO_NETWORK: &str = "nodes are chosen without regard to the network";
 const NO_CLOCKS: &str = "clock speeds and power are left to the host";
-const NO_MAIL: &str = "no mail is sent about jobs";
 const NO_BOOTING: &str = "nodes are never rebooted for a job";
 const NO_STAGING: &str = "stage files in the job's script";
 const AS_YOURSELF: &str = "a job runs as whoever submits it";
@@ -74,10 +73,10 @@ const JOB: &[Opt] = &[
     honoured("chdir", "The working directory").short('D').alias("workdir").value("DIR"),
     honoured("comment", "Free text kept with the job").value("TEXT"),
     honoured("wckey", "A label kept with the job").value("TEXT").env("WCKEY"),
+    honoured("mail-type", "When to send mail: BEGIN, END, FAIL, REQUEUE, ALL, TIME_LIMIT, ARRAY_TASKS and the rest").value("EVENTS"),
+    honoured("mail-user", "Where to send it; by default to the job's owner").value("ADDRESS"),
     honoured("quiet", "Print errors only").short('Q'),
     no_effect("qos", "projects and partitions set the limits and prices").short('q').value("NAME").env("QOS"),
-    no_effect("mail-type", NO_MAIL).value("EVENTS"),
-    no_effect("mail-user", NO_MAIL).value("ADDRESS"),
     no_effect("hint", WHOLE_CORES).value("TYPE").env("HINT"),
     no_effect("threads-per-core", WHOLE_CORES).value("N"),
     no_effect("ntasks-per-core", WHOLE_CORES).value("N"),

@@ -365,10 +365,8 @@ mod tests {
 
     #[test]
     fn options_without_effect_are_named_once() {
-        let warnings = read(&SBATCH, "--mail-type=END --mail-type=FAIL")
-            .unwrap()
-            .warnings();
-        assert!(matches!(&warnings[..], [one] if one.starts_with("--mail-type has no effect")));
+        let warnings = read(&SBATCH, "--qos=low --qos=high").unwrap().warnings();
+        assert!(matches!(&warnings[..], [one] if one.starts_with("--qos has no effect")));
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! The small languages of Slurm's option values.
 
 mod jobs;
+mod mail;
 mod resources;
 mod time;
 
@@ -9,6 +10,7 @@ use site::ParseError;
 pub use self::jobs::{
     JobSelector, StepName, array, dependencies, job, job_selector, signal, warning,
 };
+pub use self::mail::{add_mail_types, mail_users};
 pub use self::resources::{GpuCount, constraint, gpus, gres, hosts, licence, memory, range};
 pub use self::time::{Clock, Elapsed, Tense, duration, moment};
 

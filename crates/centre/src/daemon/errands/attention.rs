@@ -84,6 +84,7 @@ impl Errand<'_> {
             )
         });
         matters.extend(some("proposals", proposals));
+        matters.extend(self.desk_matters(now)?);
 
         let projects = self
             .call(GetProjects::default())?

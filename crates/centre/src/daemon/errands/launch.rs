@@ -201,7 +201,12 @@ impl Errand<'_> {
     }
 
     /// From the controller while it remembers the job, and then from accounting if that stores it.
-    fn slurm_script(&self, slurm: &Slurm, owner: &Person, job: JobRef) -> Option<String> {
+    pub(super) fn slurm_script(
+        &self,
+        slurm: &Slurm,
+        owner: &Person,
+        job: JobRef,
+    ) -> Option<String> {
         let id = job.id.to_string();
         let commands = [
             ("scontrol", vec!["write", "batch_script", &id, "-"]),

@@ -5,6 +5,8 @@
 //! the state only as that caller, and a user's files only through the [`super::deputy`].
 
 mod attention;
+mod evidence;
+mod help;
 mod launch;
 mod output;
 mod queued;
@@ -83,19 +85,13 @@ impl Errand<'_> {
                 Reply::GetMachine(self.slurm_machine(&slurm)?.into())
             }
             (Request::GetAttention(_), _) => Reply::GetAttention(self.attention()?.into()),
-            (Request::Explain(ask), _) => Reply::Explain(self.explain(ask.job)?.into()),
+            (Request::Explain(ask), _) => Reply::Explain(self.diagnose(ask.job)?.into()),
             (Request::GetJob(get), _) => Reply::GetJob(self.sheet(get.job)?.into()),
             (Request::ReadOutput(read), _) => Reply::ReadOutput(self.output(&read)?.into()),
             (Request::SubmitScript(job), _) => Reply::SubmitScript(self.submit(*job)?.into()),
             (Request::Resubmit(again), _) => Reply::Resubmit(self.resubmit(&again)?.into()),
             (Request::CancelJob(cancel), _) => Reply::CancelJob(self.cancel(cancel.job)?.into()),
-            _ => {
-                return Err(Refusal::new(
-                    RefusalKind::Invalid,
-                    "that operation is not an errand",
-                    "",
-                ));
-            }
+            (request, _) => self.run_for_desk(request)?,
         })
     }
 

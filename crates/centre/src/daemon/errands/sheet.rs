@@ -197,7 +197,7 @@ impl Errand<'_> {
 
     pub(super) fn sheet(&self, job: JobRef) -> Done<JobSheet> {
         let (mut row, owner) = self.row(job)?;
-        let why = self.explain(job)?;
+        let why = self.diagnose(job)?;
         row.state = why.state;
         // On Slurm the ledger may still have an older job under an id that has wrapped.
         let receipt = self

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use desk::fix;
 use jiff::tz::TimeZone;
 use ledger::Allocation;
 use nix::sys::signal::Signal;
-use protocol::{Cause, Exit, Explanation, JobView, State};
+use protocol::{Cause, Exit, Explanation, Fix, JobView, State};
 use sched::{Change, JobRef};
 use site::{Bytes, Seconds, Su, Time};
 use store::{JobRecord, RunRecord};
@@ -211,7 +212,7 @@ impl Facts {
             (self.allocation.memory.max(self.peak_memory).mib() * 2)
                 .div_ceil(self.allocation.nodes.max(1).into()),
         );
-        why.advice.extend(match (self.state, self.exit.code) {
+        let advice = match (self.state, self.exit.code) {
             (State::Timeout, _) => Some(format!("Give it longer, such as {}, or have it save its work on a --signal.", Change::Time(self.time_limit + self.time_limit))),
             (State::OutOfMemory, _) => Some(format!("Give it more, such as {}.", Change::MemoryPerNode(twice_the_memory))),
             (State::NodeFail, _) => Some(format!("Run it again: scontrol requeue {job}. With --requeue, that happens by itself.")),
@@ -219,6 +220,16 @@ impl Facts {
             (State::Failed, 126) => Some("126 is the shell's word for a file that is not executable; see chmod +x.".to_owned()),
             (State::Failed, 127) => Some("127 is the shell's word for a command that it did not find; check its spelling, and PATH.".to_owned()),
             _ => None,
-        });
+        };
+        let failure = match (self.state, self.exit.code) {
+            (State::Timeout, _) => Some(fix::TIME),
+            (State::OutOfMemory, _) => Some(fix::MEMORY),
+            (State::Failed, 127) => Some(fix::COMMAND),
+            _ => None,
+        };
+        let known = failure.zip(advice.as_ref());
+        why.fixes
+            .extend(known.map(|(failure, advice)| Fix::new(failure, None, advice)));
+        why.advice.extend(advice);
     }
 }

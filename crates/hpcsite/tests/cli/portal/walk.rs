@@ -51,6 +51,7 @@ fn scene() -> Centre {
     centre.ok(&["run", "--wrap", "echo done"]);
     centre.submit(&["--hold"], "true");
     centre.ok(&["proposal", "top-up", "p1", "--su", "5", "--case", "more"]);
+    crate::desk::add_members_ticket(&centre);
     centre.ok(&["survey", "open", "s1"]);
     centre.ok(&[
         "course",
