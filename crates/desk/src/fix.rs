@@ -148,16 +148,20 @@ fn has_node(site: &Site, partition: &Partition, suits: impl Fn(&NodeType) -> boo
         .any(|&node| suits(site.type_of(node)))
 }
 
-/// The partitions that suit, as options, unless the job's own is among them.
+/// Those that suit and are open to every project, unless the job's own suits.
 fn elsewhere(site: &Site, own: &str, suits: impl Fn(&Partition) -> bool) -> Option<String> {
-    let names: Vec<_> = site
+    let is_open = |one: &&Partition| one.projects.is_empty() || one.name.as_str() == own;
+    let found = site
         .partitions
         .iter()
-        .filter(|one| suits(one))
-        .map(|one| one.name.as_str())
-        .collect();
-    (!names.is_empty() && !names.contains(&own))
-        .then(|| format!("--partition={}", names.join(" or ")))
+        .filter(is_open)
+        .filter(|one| suits(one));
+    let names: Vec<_> = found.map(|one| one.name.as_str()).collect();
+    let (first, others) = names.split_first().filter(|_| !names.contains(&own))?;
+    Some(match others {
+        [] => format!("--partition={first}"),
+        _ => format!("--partition={first} (or {})", others.join(", ")),
+    })
 }
 
 fn no_gpu(site: &Site, seen: String, run: Option<&Run>) -> Fix {

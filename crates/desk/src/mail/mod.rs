@@ -3,6 +3,7 @@
 mod automatic;
 mod charset;
 mod html;
+mod nesting;
 mod quotes;
 mod subject;
 
@@ -41,7 +42,7 @@ pub struct Letter {
 impl Letter {
     /// Any bytes give a letter. `own` is the helpdesk's address.
     pub fn read(bytes: &[u8], own: Option<&Address>) -> Letter {
-        let tidied = charset::tidy(bytes);
+        let tidied = nesting::flatten(charset::tidy(bytes));
         let Some(message) = MessageParser::new().parse(&tidied[..]) else {
             return Letter::default().kept_raw(bytes);
         };
@@ -132,19 +133,19 @@ fn answered(message: &Message) -> Vec<String> {
             .take(MOST_PARTS)
             .collect()
     };
+    let mut all = [ids(message.in_reply_to()), ids(message.references())].concat();
     // A bounce names what it is about in the mail that it returns.
-    let returned = message
-        .attachments()
-        .filter_map(|part| part.message()?.message_id());
-    let returned = returned
-        .filter(|_| automatic::is_bounce(message))
-        .filter_map(message_id);
-    [
-        ids(message.in_reply_to()),
-        ids(message.references()),
-        returned.collect(),
-    ]
-    .concat()
+    if automatic::is_bounce(message) {
+        let returned = |part: &MessagePart| {
+            message_id(
+                MessageParser::new()
+                    .parse_headers(part.contents())?
+                    .message_id()?,
+            )
+        };
+        all.extend(message.attachments().take(MOST_PARTS).filter_map(returned));
+    }
+    all
 }
 
 fn text_of(part: &MessagePart, mail: &[u8]) -> Option<String> {
@@ -158,7 +159,10 @@ fn text_of(part: &MessagePart, mail: &[u8]) -> Option<String> {
 }
 
 fn upload(part: &MessagePart, mail: &[u8]) -> Upload {
-    let unnamed = if part.is_message() {
+    let unnamed = if part
+        .content_type()
+        .is_some_and(|kind| kind.ctype() == "message")
+    {
         "message.eml"
     } else {
         "attachment"

@@ -4,6 +4,8 @@ use crate::{Ticket, TicketId};
 
 const LONGEST_SUBJECT: usize = 200;
 const MOST_JOBS: usize = 3;
+/// How many bytes from its word a job's id has ended.
+const REACH: usize = 80;
 
 /// What may stand before a job's id, and what may stand between the two.
 const JOB_WORDS: [&str; 4] = ["job", "slurm-", "งาน", "จ๊อบ"];
@@ -71,7 +73,7 @@ pub fn jobs_named(text: &str) -> Vec<String> {
     places.sort();
     let mut jobs = Vec::new();
     for (at, word) in places {
-        let mut rest = &text[at + word.len()..];
+        let mut rest = &text[at + word.len()..text.floor_char_boundary(at + REACH)];
         while let Some(shorter) = (rest
             .strip_prefix([' ', '\n', '#', ':', '=', '_', '-', '(', '\u{a0}']))
         .or_else(|| FILLERS.iter().find_map(|filler| rest.strip_prefix(filler)))

@@ -94,6 +94,25 @@ fn attachments_keep_their_bytes_and_lose_their_folders() {
 }
 
 #[test]
+fn an_attached_mail_is_one_attachment_however_deep_it_goes() {
+    let inner =
+        "Content-Type: message/rfc822\n\n".repeat(50_000) + "Message-ID: <2@example.org>\n\nend";
+    let letter = read(format!(
+        "Content-Type: multipart/mixed; boundary=digest\n\n--digest\n\nA Global digest.\n\
+         --digest\nContent-Type: Message/RFC822\n\n{inner}\n--digest--\n"
+    ));
+    let file = &letter.attachments[0];
+    assert_eq!(
+        [&letter.text, &file.name],
+        ["A Global digest.", "message.eml"]
+    );
+    assert!(file.content.0 == inner.as_bytes());
+
+    let bounce = "X-Failed-Recipients: bob\nContent-Type: message/rfc822\n\nMessage-ID: <2@example.org>\n\nx";
+    assert_eq!(read(bounce).answers, ["2@example.org"]);
+}
+
+#[test]
 fn mail_that_no_person_sent_is_known() {
     use Automatic::*;
     for (headers, kind) in [
