@@ -219,7 +219,7 @@ fn show_receipt(
         receipt::write(out, receipt)
     })?;
     if receipt.state != State::Completed {
-        let why = client.call(Why { job })?;
+        let why = super::job::explain(client, job)?;
         [why.summary]
             .iter()
             .chain(&why.advice)

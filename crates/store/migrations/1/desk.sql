@@ -37,6 +37,8 @@ CREATE VIRTUAL TABLE ticket_text USING fts5 (
     public, internal, tokenize = 'trigram case_sensitive 1', columnsize = 0
 );
 
+CREATE VIRTUAL TABLE ticket_trigrams USING fts5vocab (ticket_text, row);
+
 CREATE TABLE attachments (
     id          INTEGER PRIMARY KEY,
     ticket      INTEGER NOT NULL,

@@ -73,10 +73,10 @@ impl Store {
         only: Option<&UserName>,
         now: Time,
     ) -> Result<Page<Ticket>> {
-        // The index serves terms of three letters or more. One user's tickets are few to read.
+        // One user's tickets are few to read, and a single letter is soon found.
         let (indexed, scanned): (Vec<_>, Vec<_>) = search::terms(&list.search)
             .into_iter()
-            .partition(|term| only.is_none() && term.chars().nth(2).is_some());
+            .partition(|term| only.is_none() && term.chars().nth(1).is_some());
         let (tables, id) = match (indexed.is_empty() && scanned.is_empty(), only) {
             (true, _) => ("tickets", "id"),
             (false, Some(_)) => (
@@ -88,7 +88,8 @@ impl Store {
                 "ticket_text.rowid",
             ),
         };
-        let phrases: Vec<_> = indexed.iter().map(|term| format!("\"{term}\"")).collect();
+        let phrases = indexed.iter().map(|term| self.phrase_for(term));
+        let phrases = phrases.collect::<Result<Vec<_>>>()?;
         let mut all = Conditions::default();
         all.add(
             &format!("{id} < ?"),
@@ -96,7 +97,7 @@ impl Store {
         );
         all.add(
             "ticket_text MATCH ?",
-            (!phrases.is_empty()).then(|| phrases.join(" ")),
+            (!phrases.is_empty()).then(|| phrases.join(" AND ")),
         );
         for term in scanned {
             let internal = if only.is_none() {
@@ -119,6 +120,21 @@ impl Store {
             Ok((row.unsigned(0)?, row.json(1)?))
         })?;
         Ok(list.paging.by_key(rows))
+    }
+
+    /// A term as the index is asked for it. Two letters are any of the trigrams that they begin.
+    fn phrase_for(&self, term: &str) -> Result<String> {
+        let mut choices = vec![term.to_owned()];
+        if term.chars().nth(2).is_none() {
+            let sql = "SELECT term FROM ticket_trigrams WHERE term >= ?1 AND term <= ?2";
+            let last = format!("{term}{}", char::MAX);
+            choices = self.all(sql, [term, &last], |row| row.get(0))?;
+            // So that there is a query even if they begin none.
+            choices.push(last);
+        }
+        let quoted = |choice: &String| format!("\"{}\"", choice.replace('"', "\"\""));
+        let choices: Vec<_> = choices.iter().map(quoted).collect();
+        Ok(format!("({})", choices.join(" OR ")))
     }
 
     /// How many are overdue, and the latest `most` of them.

@@ -138,7 +138,7 @@ impl Errand<'_> {
             until.show(zone)
         )];
         if events.is_empty() {
-            lines.push("None of them was drained or down then, or in the hour after.".to_owned());
+            lines.push("No drain or outage is on record for that time.".to_owned());
         }
         let events = events.into_iter().take(MOST_LINES);
         lines.extend(events.map(|(at, what)| format!("{} {what}", at.show(zone))));

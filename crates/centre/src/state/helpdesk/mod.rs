@@ -1,5 +1,7 @@
 //! The helpdesk: opening tickets, and keeping what is said on them.
 
+mod answers;
+mod grading;
 mod inbox;
 mod tend;
 mod views;

@@ -52,10 +52,10 @@ impl Centre {
     fn replan(&self, site: &Site) -> store::Result<()> {
         let policy = format!("{:?} {:?}", site.desk, site.timezone.iana_name());
         let policy = Digest::of(&[policy.as_bytes()]).to_string();
-        let mut tickets = self.store.timed_tickets(TicketId(0))?;
-        if tickets.is_empty() || self.store.swap_mark("desk policy", &policy)? == policy {
+        if self.store.swap_mark("desk policy", &policy)? == policy {
             return Ok(());
         }
+        let mut tickets = self.store.timed_tickets(TicketId(0))?;
         while let Some(last) = tickets.last().map(|last| last.id) {
             for mut ticket in tickets {
                 ticket.plan(site);

@@ -1,17 +1,13 @@
 //! What people do to a ticket.
 
-use desk::mail::one_line;
 use desk::{Column, Entry, EntryKind, Event, Ticket, TicketId};
 use protocol::{
-    Grading, KnownAnswer, MoveMoney, Moved, Movement, Person, RefundTicket, Refusal, RefusalKind,
-    Reply, TicketWork, WorkTicket, Writing,
+    MoveMoney, Moved, Movement, Person, RefundTicket, Refusal, RefusalKind, Reply, TicketWork,
+    WorkTicket, Writing,
 };
-use site::text::quoted;
-use site::{Time, UserName};
+use site::Time;
 
 use super::check_sizes;
-use crate::state::life::check_prose;
-use crate::state::submit::check_text;
 use crate::state::{Centre, Done, misrouted, refuse};
 
 fn entry_of(kind: EntryKind, caller: &Person, writing: &Writing, now: Time) -> Done<Entry> {
@@ -144,115 +140,6 @@ impl Centre {
         Ok(())
     }
 
-    fn grade(&mut self, caller: &Person, ticket: &mut Ticket, grading: Grading, now: Time) -> Done {
-        let before = ticket.clone();
-        if let Some(name) = grading.field {
-            let experts = &self.site().desk.experts;
-            let Some((field, _)) = self.site().desk.field(&name) else {
-                let known: Vec<_> = experts.iter().map(|(field, _)| field.as_str()).collect();
-                let remedy = match known.is_empty() {
-                    true => "name fields and their experts under [desk.experts] in the site file"
-                        .to_owned(),
-                    false => format!("choose from {}", known.join(", ")),
-                };
-                return refuse(
-                    RefusalKind::Invalid,
-                    format!("{} is not a field of this site", quoted(&name)),
-                    remedy,
-                );
-            };
-            ticket.field = Some(field.clone());
-        }
-        if let Some(expert) = grading
-            .expert
-            .as_ref()
-            .filter(|expert| !self.is_staff(expert))
-        {
-            return refuse(
-                RefusalKind::Invalid,
-                format!("{expert} is not staff, and could not open the ticket"),
-                "add them to support under [site]",
-            );
-        }
-        if grading.user.is_some()
-            && ticket.requester.address.is_none()
-            && grading.user != ticket.requester.user
-        {
-            return refuse(
-                RefusalKind::Conflict,
-                format!("{} asked this while signed in", ticket.requester),
-                "only a ticket that came by mail can be given to another user",
-            );
-        }
-        let needs_one = ticket.expert.is_none() || ticket.field != before.field;
-        let chosen = match grading.expert {
-            None if needs_one => self.least_busy(ticket.field.as_deref())?,
-            named => named,
-        };
-        ticket.expert = chosen.or(ticket.expert.take());
-        ticket.level = grading.level.or(ticket.level);
-        ticket.requester.user = grading.user.or(ticket.requester.user.take());
-        if let Some(subject) = grading
-            .subject
-            .as_deref()
-            .map(one_line)
-            .filter(|subject| !subject.is_empty())
-        {
-            ticket.subject = subject;
-        }
-        let described = |ticket: &Ticket| {
-            [
-                ticket.level.map(|level| format!("level {level}")),
-                ticket.field.as_ref().map(|field| format!("field {field}")),
-                ticket
-                    .expert
-                    .as_ref()
-                    .map(|expert| format!("expert {expert}")),
-                ticket
-                    .requester
-                    .user
-                    .as_ref()
-                    .map(|user| format!("user {user}")),
-                Some(format!("subject \"{}\"", ticket.subject)),
-            ]
-        };
-        let pairs = described(ticket).into_iter().zip(described(&before));
-        let changes: Vec<_> = pairs
-            .filter(|(new, old)| new != old)
-            .filter_map(|(new, _)| new)
-            .collect();
-        if changes.is_empty() {
-            return Ok(());
-        }
-        self.remark(
-            ticket,
-            caller.name.as_str(),
-            format!("set {}", changes.join(", ")),
-            now,
-        )?;
-        self.advance(ticket, caller.name.as_str(), Event::Graded, now)?;
-        if ticket.expert != before.expert && ticket.expert.as_ref() != Some(&caller.name) {
-            let entry = Entry::new(EntryKind::Change, &caller.name, "It is yours now.", now);
-            self.tell_expert(ticket, &entry, now)?;
-        }
-        Ok(())
-    }
-
-    fn least_busy(&self, field: Option<&str>) -> store::Result<Option<UserName>> {
-        let experts = field
-            .and_then(|field| self.site().desk.field(field))
-            .into_iter()
-            .flat_map(|(_, experts)| experts);
-        let loads = experts
-            .filter(|expert| self.is_staff(expert))
-            .map(|expert| Ok((self.store.load_of(expert)?, expert)));
-        let loads = loads.collect::<store::Result<Vec<_>>>()?;
-        Ok(loads
-            .into_iter()
-            .min_by_key(|(load, _)| *load)
-            .map(|(_, expert)| expert.clone()))
-    }
-
     /// Returns the ticket that remains.
     fn merge(
         &mut self,
@@ -340,55 +227,5 @@ impl Centre {
         )?;
         self.mail_reply(&ticket, &entry)?;
         Ok(*moved)
-    }
-
-    fn publish_answer(
-        &self,
-        caller: &Person,
-        ticket: &Ticket,
-        question: Option<String>,
-        answer: Option<String>,
-        now: Time,
-    ) -> Done {
-        let mut entries = self.store.ticket_entries(ticket.id)?.into_iter();
-        let Some((_, solution)) =
-            entries.rfind(|(of, entry)| *of == ticket.id && entry.kind == EntryKind::Solution)
-        else {
-            return refuse(
-                RefusalKind::Conflict,
-                format!("ticket {} has no solution to publish", ticket.id),
-                "resolve it first",
-            );
-        };
-        let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
-        let (question, answer) = (
-            given(question).unwrap_or_else(|| ticket.subject.clone()),
-            given(answer).unwrap_or(solution.text),
-        );
-        check_text("question", question.len())?;
-        check_prose("answer", &answer)?;
-        self.store.put_known_answer(&KnownAnswer {
-            id: ticket.id,
-            question: one_line(&question),
-            answer,
-            published: now,
-        })?;
-        Ok(self.remark(
-            ticket,
-            caller.name.as_str(),
-            "published it as an answer".to_owned(),
-            now,
-        )?)
-    }
-
-    pub(super) fn drop_answer(&self, caller: &Person, id: TicketId, now: Time) -> Done {
-        match self.store.delete_known_answer(id)? {
-            true => Ok(self.log(caller, None, format!("withdrew answer {id}"), now)?),
-            false => refuse(
-                RefusalKind::Missing,
-                format!("there is no answer {id}"),
-                "`hpcsite desk answers` lists them",
-            ),
-        }
     }
 }

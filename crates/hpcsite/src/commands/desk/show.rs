@@ -177,6 +177,15 @@ pub fn ticket(global: &Global, ticket: TicketId) -> Outcome {
                     ticket.merged_into.map(|into| format!("ticket {into}")),
                 ),
                 ("From", Some(ticket.requester.to_string())),
+                (
+                    "User",
+                    ticket
+                        .requester
+                        .address
+                        .as_ref()
+                        .and(ticket.requester.user.as_ref())
+                        .map(UserName::to_string),
+                ),
                 ("Level", ticket.level.map(|level| level.to_string())),
                 ("Field", ticket.field.clone()),
                 ("Expert", ticket.expert.as_ref().map(UserName::to_string)),
