@@ -4,6 +4,7 @@ mod adopt;
 mod cgroup;
 mod clients;
 mod compare;
+mod desk;
 mod disk;
 mod mpi;
 mod on_slurm;
@@ -60,6 +61,12 @@ pub const PARTS: &[Part<Test>] = &[
         about: "LDAP, OpenID Connect, TLS, and nginx in front",
         packages: &[BROWSER, &["curl", "nginx-light", "openssl", "slapd"]],
         run: sign_in::run,
+    },
+    Part {
+        name: "desk",
+        about: "the helpdesk with Exim and Dovecot, and its board in Chromium",
+        packages: &[BROWSER, desk::PACKAGES],
+        run: desk::run,
     },
     Part {
         name: "compare",
