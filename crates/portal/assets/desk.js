@@ -6,7 +6,9 @@ if (board) {
   const linksOf = (lane) => [...lane.querySelectorAll(".ticket > a")];
   const buttonFor = (card, lane) => lane && card?.querySelector(`[value$=":${lane.dataset.column}"]`);
   let dragged = null;
-  const light = (target) => lanes.forEach((lane) => lane.classList.toggle("target", lane === target));
+  const light = (target) => {
+    for (const lane of lanes) lane.classList.toggle("target", lane === target);
+  };
 
   for (const hint of document.querySelectorAll("#keys, .lane kbd")) hint.hidden = false;
   for (const card of board.querySelectorAll(".ticket")) card.draggable = true;

@@ -27,7 +27,7 @@ const LOGIN: &str = r"^[\p{L}\p{N}_@$\\+][\p{L}\p{N}_@$\\+.-]*$";
 described! {
     Su => { "type": "number", "minimum": -MOST_SU, "maximum": MOST_SU, "description": "Service units, exact to six decimals" }
     Rate => { "type": "string", "examples": ["1 SU/core-min"] }
-    Raw => { "type": ["string", "array"], "description": "Text, or its bytes if they are not UTF-8" }
+    Raw => { "type": ["string", "array"], "items": { "type": "integer", "minimum": 0, "maximum": 255 }, "description": "Text, or its bytes if they are not UTF-8" }
     UserName => { "type": "string", "pattern": LOGIN, "maxLength": 256, "examples": ["ann"] }
     ClusterName => { "type": "string", "pattern": PLAIN }
     NodeName => { "type": "string", "pattern": PLAIN }
