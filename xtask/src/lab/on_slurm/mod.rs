@@ -1,10 +1,13 @@
 //! A centre that begins on one machine and moves to a real Slurm, which runs from the files that
 //! hpcsite rendered. `nobody` is in project `p1`, and `daemon` in `p2`.
 
+mod portal;
+
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
+use self::portal::Portal;
 use super::{check, mpi};
 use crate::centre::Centre;
 use crate::scratch::Scratch;
@@ -36,6 +39,8 @@ pub fn run(binary: &Path) -> Result<()> {
     };
     let story = || {
         let jobs = start_minute_jobs(&lab.member)?;
+        let portal = Portal::new(&lab)?;
+        let early_jobs = portal.jobs()?;
         lab.configuration()?;
         lab.wallets()?;
         lab.mpi()?;
@@ -43,6 +48,8 @@ pub fn run(binary: &Path) -> Result<()> {
         lab.preemption()?;
         lab.outages()?;
         lab.roll_back()?;
+        portal.project_life()?;
+        portal.forgotten(&early_jobs)?;
         check("four jobs are charged the same on both engines", || {
             await_prices(&twin, &twins_jobs)?;
             await_prices(&lab.member, &jobs)
@@ -54,7 +61,8 @@ pub fn run(binary: &Path) -> Result<()> {
                 lab.member.prints(&billing, "billing=50")
             },
         )?;
-        lab.books()
+        lab.books()?;
+        portal.utilisation()
     };
     story().map_err(|error| scratch.with_logs(error))
 }
@@ -63,7 +71,7 @@ pub fn run(binary: &Path) -> Result<()> {
 pub fn start<'a>(scratch: &'a Scratch, binary: &Path) -> Result<(Slurm<'a>, Centre<'a>)> {
     let slurm = Slurm::prepare(scratch)?;
     let centre = Centre::new(scratch, slurm.shell.clone(), binary)?;
-    let private = slurm.fill(include_str!("../../files/slurm/private.toml"));
+    let private = slurm.fill(include_str!("../../../files/slurm/private.toml"));
     centre.write_site(&(site("slurm") + &private))?;
     centre.shell.ok("hpcsite slurm render ../etc")?;
     slurm.start()?;
@@ -73,7 +81,7 @@ pub fn start<'a>(scratch: &'a Scratch, binary: &Path) -> Result<(Slurm<'a>, Cent
 
 fn site(engine: &str) -> String {
     fill(
-        include_str!("../../files/slurm/tara.toml"),
+        include_str!("../../../files/slurm/tara.toml"),
         &[("engine", &engine)],
     )
 }
