@@ -63,6 +63,8 @@ impl Store {
             .db
             .execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")?;
         store.db.pragma_update(None, "cache_size", -CACHE_KIB)?;
+        // Once one statement's journal has spilt into a file, the rest of its transaction's do too.
+        store.db.pragma_update(None, "temp_store", "MEMORY")?;
         store.migrate(found)?;
         Ok(store)
     }

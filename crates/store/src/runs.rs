@@ -131,8 +131,14 @@ impl RunRecord {
 impl Store {
     pub fn put_run(&self, run: &RunRecord) -> Result<()> {
         let placement = self.tally(run)?;
+        // An upsert can abort, so SQLite would journal each page that it changes.
+        let is_known = "SELECT count(*) FROM runs WHERE id = ?1";
+        let sql = match self.one(is_known, [Unsigned(run.id.0)], |row| row.get(0))? {
+            true => include_str!("../sql/update_run.sql"),
+            false => include_str!("../sql/add_run.sql"),
+        };
         self.write(
-            include_str!("../sql/put_run.sql"),
+            sql,
             params![
                 Unsigned(run.id.0),
                 run.cluster.as_str(),

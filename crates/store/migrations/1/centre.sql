@@ -136,10 +136,16 @@ CREATE TABLE spending (
     PRIMARY KEY (project, user)
 ) STRICT, WITHOUT ROWID;
 
+-- Two triggers rather than an upsert, for which SQLite would first copy every page that a run changes.
+CREATE TRIGGER spending_has_a_row_for_new_runs BEFORE INSERT ON runs
+WHEN new.charge != 0 AND NOT EXISTS (SELECT 1 FROM spending WHERE project = new.project AND user = new.user)
+BEGIN
+    INSERT INTO spending VALUES (new.project, new.user, 0);
+END;
+
 CREATE TRIGGER spending_follows_new_runs AFTER INSERT ON runs WHEN new.charge != 0
 BEGIN
-    INSERT INTO spending VALUES (new.project, new.user, new.charge - new.refunded)
-    ON CONFLICT DO UPDATE SET su = su + excluded.su;
+    UPDATE spending SET su = su + new.charge - new.refunded WHERE project = new.project AND user = new.user;
 END;
 
 CREATE TRIGGER spending_follows_changed_runs AFTER UPDATE ON runs WHEN new.charge != 0 OR old.charge != 0

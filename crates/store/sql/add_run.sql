@@ -8,8 +8,3 @@ INSERT OR FAIL INTO runs (
     ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20, ?21, ?22, ?23,
     ?24, ?25, ?26, ?27
 )
-ON CONFLICT (id) DO UPDATE SET
-    label = ?6, user = ?7, project = ?8, partition = ?9, state = ?10, started = ?11, ended = ?12,
-    elapsed = ?13, time_limit = ?14, nodes = ?15, cores = ?16, gpus = ?17, memory = ?18,
-    rate = ?19, is_free = ?20, charge = ?21, refunded = ?22, detail = ?23,
-    array = ?24, billing = ?25, is_runaway = ?26, placement = ?27
