@@ -298,6 +298,23 @@ mod tests {
     }
 
     #[test]
+    fn a_job_is_unstarted_only_if_it_ended_with_no_nodes() {
+        for (state, nodes, ended_as) in [
+            ("CANCELLED", "", Some(State::Cancelled)),
+            ("CANCELLED by 1000", "None assigned", Some(State::Cancelled)),
+            ("CANCELLED by 1000", "n1", None),
+            ("PENDING", "None assigned", None),
+        ] {
+            let line = format!("7|{state}|ann|p|main|1|2|100|160|5:00|{nodes}|a");
+            let row = unstarted_row(Vec::from_iter(line.split('|')).try_into().unwrap());
+            assert_eq!(
+                row.map(|row| (row.state, row.started, row.ended)),
+                ended_as.map(|state| (state, None, Some(Time(160))))
+            );
+        }
+    }
+
+    #[test]
     fn reads_a_nodes_flags_and_gpus() {
         let node = |state, gres| node_use(["n1", state, "4/36/0/40", gres, "none"]).unwrap();
         assert_eq!(

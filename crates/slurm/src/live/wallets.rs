@@ -20,6 +20,7 @@ pub struct Wallet {
     pub project: ProjectName,
     pub description: String,
     pub shares: u32,
+    pub is_closed: bool,
     pub members: BTreeSet<UserName>,
     /// The members whose default project it is.
     pub default_of: BTreeSet<UserName>,
@@ -444,6 +445,7 @@ mod tests {
             members: users(&["ann"]),
             default_of: BTreeSet::new(),
             former: BTreeSet::new(),
+            is_closed: false,
             adopted_qos: None,
             caps: BTreeMap::new(),
             allowance: left.map(|left| Allowance { left, slack: 10 }),

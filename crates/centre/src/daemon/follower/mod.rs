@@ -3,17 +3,18 @@
 //! Whatever a command prints is used whole or not at all, and a run that is missing from it means
 //! nothing. So a command that hangs, fails or stops halfway only makes the ledger stale.
 
+mod barred;
 mod bookings;
 mod runs;
 mod wallets;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use protocol::{Reply, SyncSlurm, Synced};
-use site::{Manage, Seconds, Site, Time};
+use site::{ClusterName, Manage, ProjectName, Seconds, Site, Time};
 use slurm::live::{Access, Accounts, Counters, Slurm, SlurmError};
 
 use super::{Answerer, Door, log};
@@ -62,6 +63,8 @@ pub struct Follower {
     door: Door,
     /// The ledger's count of movements when every limit was last set exactly.
     movements_sent: Option<u64>,
+    /// The closed projects whose waiting jobs have been cancelled.
+    emptied: BTreeMap<ClusterName, BTreeSet<ProjectName>>,
     /// The accounts that were last adopted.
     adopted: Option<Accounts>,
     has_cycled: bool,
@@ -94,6 +97,7 @@ impl Follower {
         Follower {
             door,
             movements_sent: None,
+            emptied: BTreeMap::new(),
             adopted: None,
             has_cycled: false,
             logged: Vec::new(),

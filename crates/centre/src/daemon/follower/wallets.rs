@@ -44,6 +44,11 @@ impl Follower {
                 ));
             }
             sent = wallets(self)?;
+            if enforces && let Err(error) = self.cancel_barred(slurm, &cluster.name, &sent) {
+                self.report
+                    .faults
+                    .push(format!("{}: {error}", cluster.name));
+            }
             let mut blocked = BTreeSet::new();
             let steps = slurm::live::plan(
                 &sent,

@@ -80,6 +80,7 @@ impl Centre {
                 project: name.clone(),
                 description: project.description.clone(),
                 shares: project.shares,
+                is_closed: project.profile.closed.is_some(),
                 members: members().map(|member| member.user.clone()).collect(),
                 default_of: members()
                     .filter(|member| self.default_project(&member.user) == Some(name))
