@@ -126,12 +126,7 @@ fn report(options: &Options) -> Outcome {
 fn wallet<'a>(project: &'a ProjectView, usage: Option<&[UsageRow]>, unit: Unit) -> Wallet<'a> {
     let balance = &project.balance;
     let limited = |amount| (!balance.unlimited).then_some(unit.of(amount));
-    let ours = |rows: &[UsageRow]| {
-        rows.iter()
-            .filter(|r| r.project == project.name)
-            .map(|r| r.su)
-            .sum()
-    };
+    let ours = |rows| rows_of(project, rows).iter().map(|r| r.su).sum();
     Wallet {
         account: project.name.as_str(),
         description: &project.description,
@@ -144,15 +139,20 @@ fn wallet<'a>(project: &'a ProjectView, usage: Option<&[UsageRow]>, unit: Unit) 
     }
 }
 
+/// The centre sorts `usage` by project.
+fn rows_of<'a>(project: &ProjectView, usage: &'a [UsageRow]) -> &'a [UsageRow] {
+    let rest = &usage[usage.partition_point(|row| row.project < project.name)..];
+    &rest[..rest.partition_point(|row| row.project == project.name)]
+}
+
 /// Every member, and everyone else who has spent some of the wallet.
 fn uses<'a>(project: &'a ProjectView, usage: &'a [UsageRow], unit: Unit) -> Vec<Use<'a>> {
     let members = project
         .members
         .iter()
         .map(|member| (member.user.as_str(), Su::ZERO));
-    let spent = usage
+    let spent = rows_of(project, usage)
         .iter()
-        .filter(|row| row.project == project.name)
         .map(|r| (r.user.as_str(), r.su));
     let by_user: std::collections::BTreeMap<_, _> = members.chain(spent).collect();
     let entry = |(user, su)| Use {
