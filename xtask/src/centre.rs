@@ -36,12 +36,12 @@ impl<'a> Centre<'a> {
     pub fn new(scratch: &'a Scratch, shell: Shell, binary: &Path) -> Result<Centre<'a>> {
         fs::copy(binary, scratch.join("bin/hpcsite"))?;
         fs::create_dir_all(scratch.join("home"))?;
-        let shell = shell.with("HPCSITE_HOME", scratch.join("home"));
-        Ok(Centre { scratch, shell })
+        Ok(Centre::existing(scratch, shell))
     }
 
-    /// One that was made in `scratch` earlier, and had this shell.
+    /// One that was made in `scratch` earlier.
     pub fn existing(scratch: &'a Scratch, shell: Shell) -> Centre<'a> {
+        let shell = shell.with("HPCSITE_HOME", scratch.join("home"));
         Centre { scratch, shell }
     }
 

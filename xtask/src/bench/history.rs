@@ -57,6 +57,18 @@ impl History {
     pub fn centre(&self) -> Centre<'_> {
         Centre::existing(&self.scratch, self.shell.clone())
     }
+
+    /// Moves it to the embedded engine for good, with Slurm's commands linked.
+    pub fn leave_slurm(&self, site: &str) -> Result<Centre<'_>> {
+        let centre = Centre::existing(&self.scratch, self.scratch.shell());
+        centre.shell.ok("hpcsite down")?;
+        centre.write_site(site)?;
+        centre.up()?;
+        centre
+            .shell
+            .ok("hpcsite link ../bin && test -L ../bin/sbatch")?;
+        Ok(centre)
+    }
 }
 
 fn import(shell: &Shell) -> Result<Duration> {

@@ -47,17 +47,15 @@ pub fn run(history: &History) -> Result<Vec<Figure>> {
          hpcsite project set p1 --limited && \
          hpcsite proposal new more --description More --su 1 --case 'For its page.'"
     ))?;
-    let mut figures = pages(&centre, "on Slurm", "1000001")?;
+    let newest = Visitor::sign_in(&centre, MEMBER)?.first_job()?;
+    let mut figures = pages(&centre, "on Slurm", &newest)?;
     figures.extend(report(&Visitor::sign_in(&centre, "root")?)?);
 
     // Only the embedded engine's jobs pass through the thread that readers use.
-    centre.shell.ok("hpcsite down")?;
-    centre.write_site(&jobs::SITE.replace("\"bench\"", "\"lab\""))?;
-    centre.up()?;
-    centre.shell.ok("hpcsite link ../bin")?;
+    let centre = history.leave_slurm(&jobs::SITE.replace("\"bench\"", "\"lab\""))?;
     let job = centre
         .shell
-        .ok("sbatch --parsable --wait --wrap hostname")?;
+        .ok("sbatch -A p1 --parsable --wait --wrap hostname")?;
     figures.extend(pages(&centre, "embedded", &job)?);
     let paths = paths(MEMBERS_PAGES, &job)?;
     figures.push(readers::cost(

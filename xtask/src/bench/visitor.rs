@@ -49,14 +49,25 @@ impl Visitor {
 
     pub fn visit(&self, path: &str) -> Result<Visit> {
         let began = Instant::now();
+        let size = self.read(path)?.len() as u64;
+        let time = began.elapsed();
+        Ok(Visit { time, size })
+    }
+
+    /// The id at the top of their own history.
+    pub fn first_job(&self) -> Result<String> {
+        let page = self.read("/jobs")?;
+        let (_, rest) = page
+            .split_once("href=\"/jobs/")
+            .context("no job is listed")?;
+        Ok(rest.split('"').take(1).collect())
+    }
+
+    fn read(&self, path: &str) -> Result<String> {
         let request = self.agent.get(format!("{}{path}", self.portal));
         let response = request.header("cookie", &self.cookie).call();
         let mut response = response.with_context(|| path.to_owned())?;
         ensure!(response.status() == 200, "{path}: {}", response.status());
-        let size = std::io::copy(&mut response.body_mut().as_reader(), &mut std::io::sink())?;
-        Ok(Visit {
-            time: began.elapsed(),
-            size,
-        })
+        Ok(response.body_mut().read_to_string()?)
     }
 }
