@@ -1,5 +1,6 @@
 //! hpcsite and its peers, measured in one run.
 
+mod desk;
 mod dump;
 mod figure;
 mod history;
@@ -76,6 +77,12 @@ pub const PARTS: &[Part<Benchmark>] = &[
         about: "pages, a year's report and 200 readers, with those runs stored",
         packages: &[SLURM, &["jq"]],
         run: |bench| portal::run(bench.history()?),
+    },
+    Part {
+        name: "desk",
+        about: "taking in mail, and the board and searches with 100,000 tickets",
+        packages: &[],
+        run: |bench| desk::run(&bench.binary),
     },
 ];
 
