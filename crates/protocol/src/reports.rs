@@ -59,6 +59,8 @@ pub struct Report {
     pub projects: Vec<ProjectConsumption>,
     pub fields: Vec<Consumption>,
     pub institutions: Vec<Consumption>,
+    /// The helpdesk's tickets that were opened in the period.
+    pub tickets: crate::TicketFigures,
     /// Those opened in the period, without their comments.
     pub surveys: Vec<crate::SurveyView>,
     /// The courses that began in it, by level.

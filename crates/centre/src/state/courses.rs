@@ -300,6 +300,7 @@ impl Centre {
         };
         let (was, is) = (members(before), members(course));
         self.store.put_course(course)?;
+        self.tell_of_course(before, course, now)?;
         let Some(mut project) = self
             .projects
             .get(name)

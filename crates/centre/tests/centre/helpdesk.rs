@@ -10,7 +10,7 @@ use crate::rig::Rig;
 
 const ONE: TicketId = TicketId(1);
 
-fn take(rig: &mut Rig, from: &str, headers: &str, text: &str) -> (Intake, Option<u64>) {
+pub fn take(rig: &mut Rig, from: &str, headers: &str, text: &str) -> (Intake, Option<u64>) {
     let bytes = format!("From: {from}@example.org\n{headers}\n\n{text}").into_bytes();
     let arrival = Arrival {
         letter: Letter::read(&bytes, None),

@@ -4,6 +4,7 @@ use engine::Ending;
 use protocol::*;
 use site::{Seconds, Su};
 
+use crate::notices::{self, subjects};
 use crate::rig::*;
 
 fn survey(rig: &mut Rig, edit: SurveyEdit) -> Result<Results, Refusal> {
@@ -285,4 +286,57 @@ fn a_refused_or_cancelled_course_leaves_nothing_open() {
         (0, Stage::Closed)
     );
     rig.audit();
+}
+
+#[test]
+fn the_report_counts_the_tickets_of_its_period() {
+    let rig = &mut notices::centre(1);
+    crate::helpdesk::take(rig, "ann", "Subject: Help", "It broke.");
+    assert_eq!(report(rig).tickets.opened, 1);
+    rig.wait(31 * Seconds::DAY.0);
+    assert_eq!(report(rig).tickets.opened, 0);
+}
+
+#[test]
+fn invitations_places_and_cancellations_are_mailed_once() {
+    let rig = &mut notices::centre(1);
+    let open = SurveyEdit::Open {
+        questions: Vec::new(),
+        invite: Vec::new(),
+        closes: None,
+    };
+    survey(rig, open).unwrap();
+    survey(
+        rig,
+        SurveyEdit::Invite {
+            users: vec![person("ann").name],
+        },
+    )
+    .unwrap();
+    assert_eq!(subjects(rig), ["ann: tara: how are we doing?"]);
+
+    rig.call(
+        "root",
+        AddCourse {
+            capacity: 1,
+            ..plan(rig)
+        },
+    )
+    .unwrap();
+    for who in ["ann", "bob", "cho"] {
+        course(rig, who, CourseEdit::Join { user: None });
+    }
+    subjects(rig);
+    course(rig, "ann", CourseEdit::Leave { user: None });
+    assert_eq!(
+        subjects(rig),
+        ["bob: tara: you have a place on First steps"]
+    );
+    course(rig, "tea", CourseEdit::Cancel);
+    let mut told = subjects(rig);
+    told.retain(|subject| subject.contains("First steps"));
+    assert_eq!(
+        told,
+        ["bob", "cho"].map(|who| format!("{who}: tara: First steps is cancelled"))
+    );
 }

@@ -27,6 +27,7 @@ fn a_survey_and_a_course_reach_the_report() {
         "survey,old,overall,4.57",
         "survey,old,response_percent,25",
         "training,information,attended,2",
+        "tickets,all,opened,0",
     ] {
         assert_has(&report, line);
     }

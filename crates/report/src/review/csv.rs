@@ -64,7 +64,30 @@ pub fn csv(report: &Report) -> String {
     out
 }
 
+fn tickets(out: &mut String, tickets: &protocol::TicketFigures) {
+    let mut subject = Subject::new(out, "tickets", "all");
+    subject.put("opened", tickets.opened);
+    for (level, opened) in ["l1", "l2", "l3"].into_iter().zip(tickets.by_level) {
+        subject.put(level, opened);
+    }
+    subject.put("ungraded", tickets.ungraded);
+    for (stage, timing) in [
+        ("response", &tickets.response),
+        ("resolution", &tickets.resolution),
+    ] {
+        let [median, ninth_decile] = [timing.median_s, timing.ninth_decile_s]
+            .map(|time| time.map(|time| time.0.to_string()).unwrap_or_default());
+        let mut subject = Subject::new(out, "tickets", stage);
+        subject.put("reached", timing.reached);
+        subject.put("median_s", median);
+        subject.put("ninth_decile_s", ninth_decile);
+        subject.put("met", timing.met);
+        subject.put("missed", timing.missed);
+    }
+}
+
 fn support(out: &mut String, report: &Report) {
+    tickets(out, &report.tickets);
     let figure = |value: Option<f64>| value.map(|value| value.to_string()).unwrap_or_default();
     for (survey, results) in report
         .surveys

@@ -1,9 +1,51 @@
-//! The report's part on people: surveys and training.
+//! The report's part on people: tickets, surveys and training.
 
-use protocol::{Report, Results, Training};
+use protocol::{Report, Results, TicketFigures, Training};
 
-use crate::figure::count;
+use crate::figure::{count, duration};
 use crate::table::{Row, Table};
+
+pub fn tickets_in_words(tickets: &TicketFigures) -> String {
+    let [l1, l2, l3] = tickets.by_level.map(count);
+    format!(
+        "Tickets opened: {}, of which {l1} at L1, {l2} at L2, {l3} at L3 and {} ungraded.",
+        count(tickets.opened),
+        count(tickets.ungraded)
+    )
+}
+
+pub fn ticket_table(tickets: &TicketFigures) -> Table {
+    let stages = [
+        ("First reply", &tickets.response),
+        ("Solution", &tickets.resolution),
+    ];
+    let rows = stages.map(|(name, timing)| {
+        let [median, ninth_decile] = [timing.median_s, timing.ninth_decile_s]
+            .map(|time| time.map_or("–".to_owned(), duration));
+        Row::new(
+            name,
+            [
+                count(timing.reached),
+                median,
+                ninth_decile,
+                count(timing.met),
+                count(timing.missed),
+            ],
+        )
+    });
+    Table::new(
+        "Working time until each stage",
+        &[
+            "Stage",
+            "Tickets",
+            "Median",
+            "9 in 10",
+            "Target met",
+            "Missed",
+        ],
+        rows,
+    )
+}
 
 fn score(value: Option<f64>) -> String {
     value.map_or("–".to_owned(), |value| format!("{value:.2}"))

@@ -1,6 +1,7 @@
 //! The outbox. A mail is committed with the change that it tells of, and the daemon sends it.
 
 mod jobs;
+mod outreach;
 mod projects;
 mod tickets;
 

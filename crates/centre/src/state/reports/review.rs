@@ -84,6 +84,7 @@ fn report(store: &Store, site: &Site, span: Span, now: Time) -> store::Result<Re
         projects: projects.collect(),
         fields: consumption(&review, field),
         institutions: consumption(&review, institution),
+        tickets: store.ticket_figures(span.since, span.until, now)?,
         surveys: crate::state::surveys::for_report(store, span.since..span.until, now)?,
         training: crate::state::courses::training(store, span.since, span.until)?,
     })

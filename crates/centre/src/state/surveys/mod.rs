@@ -241,6 +241,7 @@ impl Centre {
         for user in BTreeSet::from_iter(users) {
             if self.store.invitation(&survey.name, &user)?.is_none() {
                 self.store.put_invitation(&survey.name, &user, false)?;
+                self.tell_of_survey(&user, survey, now)?;
             }
         }
         Ok(())
