@@ -15,3 +15,22 @@ pub use state::{Answer, Arrival, Centre, Evidence, Fault, Host, Order, is_read, 
 pub fn check_place(folder: &std::path::Path) -> Result<(), impl std::error::Error + use<>> {
     store::Store::check_place(folder)
 }
+
+/// What the projects in a home have left or to come, without its daemon. `None` unless the caller
+/// can read its store, and that is of a site of this name.
+pub fn unspent(home: &Home, name: &site::ClusterName) -> Option<site::Su> {
+    let store = store::Store::open_to_read(&home.store()).ok()?;
+    site::Site::parse(&store.site_text().ok()??)
+        .ok()
+        .filter(|site| site.name == *name)?;
+    let balances = store
+        .wallets()
+        .ok()?
+        .into_values()
+        .map(|wallet| wallet.balance(site::Time::now()));
+    Some(
+        balances
+            .map(|balance| balance.available_su + balance.upcoming_su)
+            .sum(),
+    )
+}

@@ -65,6 +65,7 @@ pub const FILE: Shape = Table(&[
     required("site", Table(SITE), "The centre as a whole"),
     required("nodes", Named(&Table(NODES)), "The types of node, each under its name"),
     required("partitions", Named(&Table(PARTITION)), "The queues, each under its name"),
+    optional("room", Table(ROOM), "What the machine room can feed, cool and hold"),
     optional("licences", Named(&count(1, BILLION)), "How many there are of each software licence"),
     optional("priority", Table(PRIORITY), "The order in which waiting jobs start"),
     optional("limits", Table(LIMITS), "Ceilings on what is used at one time"),
@@ -98,6 +99,24 @@ const NODES: &[Key] = &[
     optional("gpu", Table(GPU), "Each node's GPUs"),
     optional("features", Texts("avx512"), "What --constraint can ask for, besides the type's name"),
     optional("fabric_ports", count(0, 64), "Each node's links to the fast network; by default 1"),
+    optional("power", Text("450 W"), "What each node draws at full load"),
+    optional("idle_power", Text("150 W"), "What each draws when idle; by default the same"),
+    optional("height", count(1, 100), "The rack units of one enclosure"),
+    optional("nodes_per_enclosure", count(1, 1000), "How many nodes share one; by default 1"),
+    optional("price", Amount, "What each node costs, in the room's currency"),
+];
+
+#[rustfmt::skip]
+const ROOM: &[Key] = &[
+    optional("power", Text("120 kW"), "What it can feed to the machine"),
+    optional("cooling", Text("146 kW"), "The heat that it can take away"),
+    optional("racks", count(1, 1_000_000), "How many racks it has room for"),
+    optional("rack_power", Text("10 kW"), "What one rack can be fed"),
+    optional("rack_height", count(1, 100), "The units of one rack; by default 42"),
+    optional("other_power", Text("8 kW"), "What the switches and the storage draw"),
+    optional("pue", Amount, "The building's energy over the machine's; by default 1"),
+    optional("currency", Text("THB"), "The currency of the prices of nodes and energy"),
+    optional("price_per_kwh", Amount, "What a kilowatt-hour costs"),
 ];
 
 #[rustfmt::skip]
@@ -305,7 +324,7 @@ impl Shape {
             Text(example) => format!("a string such as \"{example}\""),
             Texts(example) => format!("a string such as \"{example}\", or a list of them"),
             Choice(words) => format!("one of \"{}\"", words.join("\", \"")),
-            Amount => "an amount of SU such as 1000".into(),
+            Amount => "an amount such as 1000 or 0.5".into(),
             Table(keys) => {
                 let names: Vec<_> = keys.iter().map(|key| key.name).collect();
                 format!("a table with keys among {}", names.join(", "))

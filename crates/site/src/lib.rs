@@ -21,6 +21,7 @@ mod names;
 mod portal;
 mod rate;
 mod raw;
+mod room;
 mod schema;
 mod seconds;
 pub mod sheet;
@@ -42,6 +43,7 @@ pub use names::{ClusterName, NodeName, PartitionName, ProjectName, ReservationNa
 pub use portal::{Ldap, Oidc, Portal, PublicUrl, Template, Tls};
 pub use rate::{Combine, Period, Rate, Term, Unit};
 pub use raw::Raw;
+pub use room::{Physical, Power, Room};
 pub use schema::schema;
 pub use seconds::Seconds;
 pub use slurm::{

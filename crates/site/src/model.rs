@@ -27,6 +27,7 @@ pub struct Site {
     /// Every node, in the order of the file, which is the order in which jobs fill them.
     pub nodes: Vec<Node>,
     pub partitions: Vec<Partition>,
+    pub room: crate::Room,
     pub licences: Vec<Licence>,
     pub priority: Priority,
     pub limits: Limits,
@@ -74,6 +75,7 @@ pub struct NodeType {
     /// What `--constraint` can ask for: the file's list, and the type's name.
     pub features: Vec<String>,
     pub fabric_ports: u32,
+    pub physical: crate::Physical,
 }
 
 #[derive(Clone, Debug, PartialEq)]

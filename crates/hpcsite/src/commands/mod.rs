@@ -14,6 +14,7 @@ mod link;
 mod log;
 mod login;
 mod manual;
+mod plan;
 mod project;
 mod proposal;
 mod quote;
@@ -121,6 +122,8 @@ enum Command {
     Bill(bill::Args),
     /// Write a site file for this host, an example, or a running Slurm
     Init(init::Args),
+    /// Add up a site file: hardware, service units, power and racks
+    Plan(plan::Args),
     /// Report every error in the site file
     Check(check::Args),
     /// Test this host, with a remedy for each fault
@@ -209,6 +212,7 @@ fn dispatch(Cli { global, command }: Cli) -> Outcome {
         Command::Demo(args) => demo::main(&global, args),
         Command::Bill(args) => bill::main(&global, args),
         Command::Init(args) => init::main(&global, args),
+        Command::Plan(args) => plan::main(&global, args),
         Command::Check(args) => check::main(&global, args),
         Command::Doctor => doctor::main(&global),
         Command::Up => up::main(&global),

@@ -7,6 +7,7 @@ mod daemon;
 mod desk;
 mod harness;
 mod main_job;
+mod plan;
 mod portal;
 mod projects;
 mod reports;

@@ -6,6 +6,7 @@ mod nodes;
 mod partitions;
 mod policy;
 mod portal;
+mod room;
 mod slurm;
 mod value;
 
@@ -203,6 +204,7 @@ fn build(root: &Value) -> Option<Site> {
         desk: desk::read(&file.table("desk"), &site, &partitions),
         mail: mail::read(&file.table("mail")),
         partitions,
+        room: room::read(&file.table("room")),
         licences: policy::licences(&file),
         priority: policy::priority(&file.table("priority")),
         limits: policy::limits(&file.table("limits")),

@@ -129,6 +129,7 @@ fn node_type(entry: &Value, table: &Table) -> NodeType {
         gpu: table.get("gpu").and_then(gpu),
         features,
         fabric_ports: table.count("fabric_ports").unwrap_or(1),
+        physical: super::room::physical(table),
     }
 }
 

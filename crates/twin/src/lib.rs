@@ -1,0 +1,3 @@
+//! A machine on paper. It knows no real clock, process or store.
+
+pub mod plan;
