@@ -16,6 +16,11 @@ pub fn check_place(folder: &std::path::Path) -> Result<(), impl std::error::Erro
     store::Store::check_place(folder)
 }
 
+/// Visits every run in a home's store, without its daemon.
+pub fn each_run(home: &Home, visit: impl FnMut(store::RunRecord)) -> store::Result<()> {
+    store::Store::open_to_read(&home.store())?.each_run(visit)
+}
+
 /// What the projects in a home have left or to come, without its daemon. `None` unless the caller
 /// can read its store, and that is of a site of this name.
 pub fn unspent(home: &Home, name: &site::ClusterName) -> Option<site::Su> {

@@ -49,6 +49,15 @@ pub struct Tariff(u128);
 const SCALE: u128 = Seconds::DAY.0 as u128 * Bytes::GIB.0 as u128;
 
 impl Tariff {
+    /// What each second of a run counts in fair share. That follows what is charged and, where
+    /// nothing is, its cores.
+    pub fn weight(self, cores: u32) -> f64 {
+        match self.price(Seconds::MINUTE) {
+            Su::ZERO => cores.into(),
+            per_minute => per_minute.0 as f64 / Su::whole(1).0 as f64,
+        }
+    }
+
     pub fn new(rate: &Rate, allocation: Allocation) -> Tariff {
         let terms = rate
             .terms

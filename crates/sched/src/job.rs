@@ -109,7 +109,7 @@ pub struct Share {
 
 impl Job {
     /// A job that nothing holds back. The scheduler gives it its id.
-    pub fn new(name: &str, owner: Owner, demand: Demand, now: Time) -> Job {
+    pub fn new(name: impl Into<Arc<str>>, owner: Owner, demand: Demand, now: Time) -> Job {
         Job {
             id: JobId(0),
             name: name.into(),

@@ -185,6 +185,12 @@ impl Scheduler {
             let Some(class) = self.queue.class(turn.class) else {
                 continue;
             };
+            if !self.backfills && !pass.depth.has_room(class) {
+                match pass.depth.0.iter().all(|&left| left == 0) {
+                    true => break,
+                    false => continue,
+                }
+            }
             if let Some(placement) = self.room_now(&mut pass, class, purse) {
                 if pass.timeline.has_plans() {
                     pass.timeline

@@ -53,6 +53,8 @@ pub struct Scheduler {
     pub(crate) preemptible: BTreeSet<JobId>,
     /// For each partition; see [`priority::levels`].
     pub(crate) levels: Vec<u32>,
+    /// Whether a job may start while one before it in its partition waits.
+    pub(crate) backfills: bool,
     pub(crate) effects: Vec<Effect>,
     /// Jobs whose start their watchers have yet to hear of. They hear after the pass, which
     /// counts on the queue only shrinking.
@@ -73,6 +75,7 @@ impl Scheduler {
             watchers: Watchers::default(),
             preemptible: BTreeSet::new(),
             levels: priority::levels(&site),
+            backfills: true,
             effects: Vec::new(),
             started_roots: Vec::new(),
             families: FxHashMap::default(),
@@ -115,6 +118,14 @@ impl Scheduler {
 
     pub fn site(&self) -> &Arc<Site> {
         &self.cluster.site
+    }
+
+    /// Strictly in order, for comparison: once `plan_depth` jobs of a partition wait, no later one starts.
+    pub fn without_backfill(self) -> Scheduler {
+        Scheduler {
+            backfills: false,
+            ..self
+        }
     }
 
     pub fn next_id(&self) -> JobId {

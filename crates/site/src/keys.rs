@@ -66,6 +66,7 @@ pub const FILE: Shape = Table(&[
     required("nodes", Named(&Table(NODES)), "The types of node, each under its name"),
     required("partitions", Named(&Table(PARTITION)), "The queues, each under its name"),
     optional("room", Table(ROOM), "What the machine room can feed, cool and hold"),
+    optional("twin", Table(TWIN), "What happens in a rehearsal; a real centre does not read it"),
     optional("licences", Named(&count(1, BILLION)), "How many there are of each software licence"),
     optional("priority", Table(PRIORITY), "The order in which waiting jobs start"),
     optional("limits", Table(LIMITS), "Ceilings on what is used at one time"),
@@ -104,6 +105,27 @@ const NODES: &[Key] = &[
     optional("height", count(1, 100), "The rack units of one enclosure"),
     optional("nodes_per_enclosure", count(1, 1000), "How many nodes share one; by default 1"),
     optional("price", Amount, "What each node costs, in the room's currency"),
+    optional("efficiency", count(1, 1000), "How fast parallel jobs run here in a rehearsal, in percent; by default 100"),
+];
+
+#[rustfmt::skip]
+const TWIN: &[Key] = &[
+    optional("failures", Table(FAILURES), "Nodes fail at random"),
+    optional("maintenance", Named(&Table(MAINTENANCE)), "Windows in which nodes run nothing, each under a name"),
+    optional("overflow", Named(&Texts("memory-preempt")), "The other partitions that each one's jobs are content with"),
+];
+
+#[rustfmt::skip]
+const FAILURES: &[Key] = &[
+    required("every", Text("200d"), "The mean time between two failures of one node"),
+    required("repair", Text("8h"), "How long a failed node is out"),
+];
+
+#[rustfmt::skip]
+const MAINTENANCE: &[Key] = &[
+    required("after", Text("30d"), "When it begins, from the workload's first submission"),
+    required("lasts", Text("8h"), "How long it lasts"),
+    optional("nodes", Texts("node[01-16]"), "Its nodes; by default all"),
 ];
 
 #[rustfmt::skip]

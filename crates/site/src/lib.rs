@@ -30,6 +30,7 @@ mod su;
 pub mod suggest;
 pub mod text;
 mod time;
+mod twin;
 
 pub use bytes::Bytes;
 pub use desk::{Desk, FixRule, Targets};
@@ -52,6 +53,7 @@ pub use slurm::{
 };
 pub use su::Su;
 pub use time::Time;
+pub use twin::{Failures, Maintenance, Scenario};
 
 /// Text that is not the value it should be. The message gives the cause and the remedy.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

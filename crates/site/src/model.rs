@@ -28,6 +28,7 @@ pub struct Site {
     pub nodes: Vec<Node>,
     pub partitions: Vec<Partition>,
     pub room: crate::Room,
+    pub twin: crate::Scenario,
     pub licences: Vec<Licence>,
     pub priority: Priority,
     pub limits: Limits,

@@ -1,4 +1,4 @@
-//! What a machine needs of its room, and what the room has. Only `plan` reads it.
+//! What a machine needs of its room, and what the room has. Only `plan` and `twin` read it.
 
 use std::fmt;
 use std::str::FromStr;
@@ -21,6 +21,8 @@ pub struct Physical {
     pub nodes_per_enclosure: u32,
     /// Of each node, in the room's currency.
     pub price: Option<f64>,
+    /// How fast a job of several cores runs here, where 1 is as its workload says.
+    pub efficiency: f64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -67,11 +67,7 @@ impl sched::Purse for Purse<'_, &mut Ledger> {
             *self.taken.entry(offer.owner.clone()).or_default() += hold.amount;
         }
         self.holds.insert(job, hold);
-        // Fair share follows what is charged. Where nothing is, it follows cores.
-        match tariff.price(Seconds::MINUTE) {
-            Su::ZERO => offer.totals.cores.into(),
-            per_minute => per_minute.0 as f64 / Su::whole(1).0 as f64,
-        }
+        tariff.weight(offer.totals.cores)
     }
 }
 

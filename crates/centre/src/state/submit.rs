@@ -153,7 +153,7 @@ impl Centre {
             not_before: submission.begin.unwrap_or(now),
             hold: submission.hold.then_some(Hold::User),
             dependencies: submission.dependencies,
-            ..Job::new(&submission.name, owner, admitted.demand, now)
+            ..Job::new(submission.name, owner, admitted.demand, now)
         };
         let id = self.sched.submit(job, &past, now);
         self.live.insert(id, Live { spec, run: None });

@@ -31,6 +31,7 @@ mod survey;
 mod sync;
 mod throwaway;
 mod token;
+mod twin;
 mod up;
 mod wallet;
 
@@ -124,6 +125,9 @@ enum Command {
     Init(init::Args),
     /// Add up a site file: hardware, service units, power and racks
     Plan(plan::Args),
+    /// Rehearse a machine and its policy on a workload, in virtual time
+    #[command(subcommand)]
+    Twin(twin::Command),
     /// Report every error in the site file
     Check(check::Args),
     /// Test this host, with a remedy for each fault
@@ -213,6 +217,7 @@ fn dispatch(Cli { global, command }: Cli) -> Outcome {
         Command::Bill(args) => bill::main(&global, args),
         Command::Init(args) => init::main(&global, args),
         Command::Plan(args) => plan::main(&global, args),
+        Command::Twin(command) => twin::main(&global, command),
         Command::Check(args) => check::main(&global, args),
         Command::Doctor => doctor::main(&global),
         Command::Up => up::main(&global),

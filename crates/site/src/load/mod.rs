@@ -8,6 +8,7 @@ mod policy;
 mod portal;
 mod room;
 mod slurm;
+mod twin;
 mod value;
 
 use std::collections::HashSet;
@@ -192,7 +193,9 @@ fn build(root: &Value) -> Option<Site> {
     let timezone = site.get("timezone").and_then(|value| value.read(timezone));
     let name = site.parse("name");
     let slurm = slurm::read(&file, name.as_ref(), stand_ins, &hardware, &partitions);
+    let twin = twin::read(&file.table("twin"), &hardware, &partitions);
     Some(Site {
+        twin,
         timezone: timezone.unwrap_or_else(TimeZone::system),
         engine,
         stand_ins,

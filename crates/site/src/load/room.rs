@@ -27,6 +27,9 @@ pub fn physical(table: &Table) -> Physical {
         height: table.count("height"),
         nodes_per_enclosure: table.count("nodes_per_enclosure").unwrap_or(1),
         price: table.get("price").and_then(number),
+        efficiency: table
+            .count("efficiency")
+            .map_or(1.0, |percent| f64::from(percent) / 100.0),
     }
 }
 

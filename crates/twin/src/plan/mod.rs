@@ -8,6 +8,7 @@ use serde::Serialize;
 use site::{NodeType, Power, Role, Seconds, Site, Su};
 
 pub use self::racks::{Bound, Layout, Rack, Stack};
+use crate::tidy;
 
 const YEAR: Seconds = Seconds(365 * Seconds::DAY.0);
 
@@ -70,11 +71,6 @@ struct Kind<'a> {
     of: &'a NodeType,
     names: Vec<&'a str>,
     su_a_year: Su,
-}
-
-/// To six decimals, so that sums of decimals read as they should.
-fn tidy(value: f64) -> f64 {
-    (value * 1e6).round() / 1e6
 }
 
 fn kinds(site: &Site) -> Vec<Kind<'_>> {
