@@ -2,6 +2,7 @@
 
 mod access;
 mod charging;
+mod formats;
 mod helpdesk;
 mod import;
 mod life;

@@ -323,7 +323,7 @@ fn invitations_places_and_cancellations_are_mailed_once() {
         },
     )
     .unwrap();
-    for who in ["ann", "bob", "cho"] {
+    for who in ["ann", "bob", "dee"] {
         course(rig, who, CourseEdit::Join { user: None });
     }
     subjects(rig);
@@ -337,6 +337,6 @@ fn invitations_places_and_cancellations_are_mailed_once() {
     told.retain(|subject| subject.contains("First steps"));
     assert_eq!(
         told,
-        ["bob", "cho"].map(|who| format!("{who}: tara: First steps is cancelled"))
+        ["bob", "dee"].map(|who| format!("{who}: tara: First steps is cancelled"))
     );
 }

@@ -16,4 +16,5 @@ mod slurm_config;
 mod slurm_reports;
 mod steps;
 mod training;
+mod twin;
 mod wallets;

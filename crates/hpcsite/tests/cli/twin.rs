@@ -1,0 +1,38 @@
+//! `twin`, from a generated log and from a centre's own history.
+
+use crate::harness::*;
+
+fn words(line: &str) -> Vec<&str> {
+    line.split(' ').collect()
+}
+
+#[test]
+fn a_generated_log_is_replayed_and_sized_with_no_centre() {
+    let centre = Centre::empty();
+    centre.ok(&words("init --example tara"));
+    centre.ok(&words("twin generate --jobs 200 --load 40% -o made.swf"));
+    let replayed = centre.json(&words(
+        "twin replay made.swf --html report.html --swf ran.swf",
+    ));
+    assert_eq!(
+        (&replayed["jobs"], &replayed["policy"]),
+        (&200.into(), &"site".into())
+    );
+    assert_has(&centre.read("report.html"), "Jobs waiting");
+    let again = centre.json(&words("twin replay ran.swf"));
+    assert_eq!(again["recorded_mean_wait_s"], replayed["mean_wait_s"]);
+
+    let search = centre.json(&words("twin size made.swf --tries 4"));
+    assert_eq!(search["tried"], 4);
+    assert!(search["best"][0]["price"].as_f64().unwrap() <= search["budget"].as_f64().unwrap());
+    assert!(!centre.home().join("store.db").exists());
+}
+
+#[test]
+fn a_centres_own_history_is_a_workload() {
+    let centre = Centre::start();
+    assert_has(&centre.refused(&words("twin replay")), "has no history");
+    let job = centre.submit(&[], "true");
+    centre.await_state(&job, "COMPLETED");
+    assert_eq!(centre.json(&words("twin replay"))["jobs"], 1);
+}
