@@ -144,9 +144,9 @@ fn random_arrivals_wait_as_erlang_says() {
     let load = offered / servers as f64;
     let wait = blocked / (1.0 - load * (1.0 - blocked)) * service / (servers as f64 - offered);
     assert!(
-        (found.mean_wait_s / wait - 1.0).abs() < 0.08,
+        (found.all.mean_wait_s / wait - 1.0).abs() < 0.08,
         "{} for {wait}",
-        found.mean_wait_s
+        found.all.mean_wait_s
     );
     assert!(
         (found.utilisation - load).abs() < 0.01,
