@@ -193,7 +193,7 @@ fn tara(more: &str) -> Site {
 fn generated(seed: u64) -> Workload {
     let recipe = Recipe {
         length: Length::Days(42),
-        load: 0.5,
+        load: 0.03,
         mix: None,
         seed,
     };
@@ -244,7 +244,7 @@ fn weekly_maintenance_loses_and_a_copy_is_the_same() {
 #[test]
 fn a_job_on_a_failed_node_is_run_again() {
     let (failing, workload) = (
-        tara("[twin]\nfailures = { every = '60d', repair = '1h' }"),
+        tara("[twin]\nfailures = { every = '10d', repair = '1h' }"),
         generated(1),
     );
     let [plain, failed] = [tara(""), failing].map(|site| summary(&site, &workload, Policy::Site));
