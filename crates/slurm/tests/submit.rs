@@ -103,6 +103,7 @@ fn every_honoured_option_changes_the_submission() {
             "begin" => "=now+60".into(),
             "open-mode" => "=append".into(),
             "export" => "=A=1".into(),
+            "mail-type" => "=END".into(),
             _ => "=1".into(),
         };
         let job = read(&format!("--gpus=1 --{}{value}", option.long), &[], "")
