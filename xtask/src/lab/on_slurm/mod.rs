@@ -62,7 +62,8 @@ pub fn run(binary: &Path) -> Result<()> {
             },
         )?;
         lab.books()?;
-        portal.utilisation()
+        portal.utilisation()?;
+        lab.course()
     };
     story().map_err(|error| scratch.with_logs(error))
 }
@@ -231,6 +232,23 @@ impl Lab<'_> {
                     .ok(&format!("hpcsite job why {job} | grep 'p2.* SU'"))?;
                 admin.ok("hpcsite wallet grant p2 19")?;
                 self.stranger.awaits(&receipt(&job, ".state"), "COMPLETED")
+            },
+        )
+    }
+
+    fn course(&self) -> Result<()> {
+        check(
+            "a course's nodes are reserved in Slurm until it is cancelled",
+            || {
+                let shell = &self.centre.shell;
+                shell.ok("day=$(date -d '3 days' +%F); hpcsite course add class --title Class --level entry --starts ${day}T09:00 --ends ${day}T12:00 --su 100 --nodes 1")?;
+                let booked = "scontrol -o show reservations | grep -oE '(NodeCnt|Accounts|Duration)=[^ ]*' | xargs";
+                shell.awaits(booked, "Duration=03:00:00 NodeCnt=1 Accounts=class")?;
+                shell.ok("hpcsite course cancel class")?;
+                shell.awaits(
+                    "scontrol show reservations",
+                    "No reservations in the system",
+                )
             },
         )
     }
