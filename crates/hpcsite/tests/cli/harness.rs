@@ -211,3 +211,7 @@ pub fn assert_has(text: &str, part: &str) {
 pub fn signal(pid: u32, signal: nix::sys::signal::Signal) {
     nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid as i32), signal).unwrap();
 }
+
+pub fn words(line: &str) -> Vec<&str> {
+    line.split(' ').collect()
+}

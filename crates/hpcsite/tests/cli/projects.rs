@@ -5,7 +5,6 @@ use crate::harness::*;
 #[test]
 fn a_proposal_is_filed_trimmed_topped_up_renewed_and_closed() {
     let centre = Centre::start();
-    let words = |line: &'static str| line.split(' ').collect::<Vec<_>>();
     let run = |line| centre.ok(&words(line));
     assert_has(
         &run(

@@ -5,11 +5,7 @@ use std::process::{Child, Stdio};
 
 use nix::sys::signal::Signal;
 
-use crate::harness::{Centre, Ran, assert_has, eventually, me, signal};
-
-fn words(line: &str) -> Vec<&str> {
-    line.split(' ').collect()
-}
+use crate::harness::{Centre, Ran, assert_has, eventually, me, signal, words};
 
 /// `command`, followed by a shell that runs `script`.
 fn shell<'a>(command: &'a str, script: &'a str) -> Vec<&'a str> {

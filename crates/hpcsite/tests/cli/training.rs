@@ -8,7 +8,6 @@ use crate::harness::*;
 #[test]
 fn a_survey_and_a_course_reach_the_report() {
     let centre = Centre::start();
-    let words = |line: &'static str| line.split(' ').collect::<Vec<_>>();
     centre.write(
         "answers.csv",
         "Timestamp,q1,q2,q3,q4,q5,q6,q7,Comments\n1 May,5,4,4,4,5,5,5 - Excellent,=good\n",

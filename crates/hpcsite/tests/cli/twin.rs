@@ -2,10 +2,6 @@
 
 use crate::harness::*;
 
-fn words(line: &str) -> Vec<&str> {
-    line.split(' ').collect()
-}
-
 #[test]
 fn a_generated_log_is_replayed_and_sized_with_no_centre() {
     let centre = Centre::empty();
