@@ -65,6 +65,7 @@ pub const FILE: Shape = Table(&[
     required("site", Table(SITE), "The centre as a whole"),
     required("nodes", Named(&Table(NODES)), "The types of node, each under its name"),
     required("partitions", Named(&Table(PARTITION)), "The queues, each under its name"),
+    optional("fabric", Table(FABRIC), "The fast network, and how jobs are placed on it"),
     optional("room", Table(ROOM), "What the machine room can feed, cool and hold"),
     optional("twin", Table(TWIN), "What happens in a rehearsal; a real centre does not read it"),
     optional("licences", Named(&count(1, BILLION)), "How many there are of each software licence"),
@@ -106,6 +107,13 @@ const NODES: &[Key] = &[
     optional("nodes_per_enclosure", count(1, 1000), "How many nodes share one; by default 1"),
     optional("price", Amount, "What each node costs, in the room's currency"),
     optional("efficiency", count(1, 1000), "How fast parallel jobs run here in a rehearsal, in percent; by default 100"),
+];
+
+#[rustfmt::skip]
+const FABRIC: &[Key] = &[
+    optional("topology", Text("fat-tree:radix=36,levels=2"), "Its shape; the nodes take its ports in the order of this file"),
+    optional("file", Text("/etc/hpcsite/fabric.topo"), "How it is really cabled: the output of ibnetdiscover, or a topology.conf"),
+    optional("placement", Choice(&["any", "isolated", "compact", "spread"]), "Which nodes a job of several gets; by default any"),
 ];
 
 #[rustfmt::skip]

@@ -9,6 +9,7 @@ mod demo;
 mod desk;
 mod diagnostic;
 mod examples;
+mod fabric;
 mod host;
 pub mod hostlist;
 mod in_json;
@@ -36,6 +37,9 @@ pub use bytes::Bytes;
 pub use desk::{Desk, FixRule, Targets};
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
 pub use examples::{EXAMPLES, example};
+pub use fabric::{
+    Bandwidth, Dragonfly, FabricSettings, FatTree, Grid, Layout, Percs, Placement, Topology, Xc40,
+};
 pub use host::{HostFacts, describe_host};
 pub use load::{LoadError, Loaded};
 pub use mail::{Address, Mail, MailServer, Security};

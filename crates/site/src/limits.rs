@@ -29,3 +29,9 @@ pub const MEMORY_PER_NODE: Bytes = Bytes(1 << 50);
 /// Cores, and so tasks, in a whole site.
 pub const SITE_CORES: u32 = 1_000_000_000;
 pub const PARTITIONS: usize = 1000;
+/// Links between the switches of one fabric.
+pub const FABRIC_LINKS: usize = 4_000_000;
+/// Switches in a fabric that is read from a file.
+pub const FABRIC_SWITCHES: usize = 30_000;
+/// Flows in one simulation of a fabric, and entries in one traffic matrix.
+pub const FLOWS: usize = 20_000_000;

@@ -27,6 +27,7 @@ pub struct Site {
     /// Every node, in the order of the file, which is the order in which jobs fill them.
     pub nodes: Vec<Node>,
     pub partitions: Vec<Partition>,
+    pub fabric: crate::FabricSettings,
     pub room: crate::Room,
     pub twin: crate::Scenario,
     pub licences: Vec<Licence>,

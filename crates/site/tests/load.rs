@@ -177,6 +177,32 @@ fn nothing_unsafe_reaches_slurms_files() {
 }
 
 #[test]
+fn a_fabric_must_suit_the_nodes_and_the_placement() {
+    let spec = "topology = \"fat-tree:radix=36,levels=2,leaves=6,speed=EDR\"";
+    for (lines, expected) in [
+        (
+            "topology = 'mesh:8x8'",
+            "the nodes have 92 ports, and this fabric takes 64",
+        ),
+        (
+            "topology = 'torus:10x10'\nplacement = 'isolated'",
+            "only a fat tree",
+        ),
+        ("placement = 'compact'", "add a topology"),
+        (
+            "topology = 'fat-tree:radix=35,levels=3'",
+            "set radix to 34 or 36",
+        ),
+    ] {
+        let found = errors(&tara().replace(spec, lines));
+        assert!(
+            matches!(&found[..], [one] if one.contains(expected)),
+            "{lines}: {found:#?}"
+        );
+    }
+}
+
+#[test]
 fn a_described_host_loads() {
     let gpu = Gpu {
         model: "RTX 4090".into(),

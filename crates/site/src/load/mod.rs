@@ -1,6 +1,7 @@
 //! From the text of a site file to a [`Site`].
 
 mod desk;
+mod fabric;
 mod mail;
 mod nodes;
 mod partitions;
@@ -196,6 +197,7 @@ fn build(root: &Value) -> Option<Site> {
     let twin = twin::read(&file.table("twin"), &hardware, &partitions);
     Some(Site {
         twin,
+        fabric: fabric::read(&file.table("fabric"), &hardware),
         timezone: timezone.unwrap_or_else(TimeZone::system),
         engine,
         stand_ins,

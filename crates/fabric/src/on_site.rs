@@ -1,0 +1,107 @@
+//! A site's own fabric, asked about by the site's own nodes.
+
+use site::{NodeId, ParseError, Site};
+
+use crate::traffic::{Job, Model, Pattern};
+use crate::{Fabric, HostId, SwitchId};
+
+#[derive(Debug)]
+pub struct SiteFabric {
+    pub fabric: Fabric,
+    /// By [`NodeId`].
+    hosts: Vec<Option<HostId>>,
+}
+
+/// Where a node's first port is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    /// The pod of a three-level tree, or a dragonfly's group. Otherwise 0.
+    pub group: u32,
+    /// [`Fabric::coordinates`] says where it is in a mesh or a torus.
+    pub switch: SwitchId,
+}
+
+/// What jobs that run at one time do to each other.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Interference {
+    /// For each job, the time of its communication over what that takes alone on the same nodes.
+    pub slowdowns: Vec<f64>,
+    /// Cables between switches that several jobs use in the same direction.
+    pub shared_links: usize,
+}
+
+impl Fabric {
+    /// The site's nodes on its `topology`, if it has one.
+    pub fn planned(site: &Site) -> Option<Fabric> {
+        let topology = site.fabric.topology.as_ref()?;
+        Some(Fabric::with_hosts(
+            topology,
+            format!("{}: {topology}", site.name),
+            &mut hosts(site),
+        ))
+    }
+}
+
+/// Each node's name, and its number of ports.
+pub(crate) fn hosts(site: &Site) -> impl Iterator<Item = (String, u32)> {
+    (site.nodes.iter()).map(|node| {
+        (
+            node.name.to_string(),
+            site.node_types[node.node_type].fabric_ports,
+        )
+    })
+}
+
+impl SiteFabric {
+    /// `None` if the site file describes none. Only a `file` that cannot be read is an error.
+    pub fn of(site: &Site) -> Result<Option<SiteFabric>, ParseError> {
+        let cabled = site.fabric.file.as_deref().map(Fabric::read).transpose()?;
+        Ok(cabled
+            .or_else(|| Fabric::planned(site))
+            .map(|fabric| SiteFabric {
+                hosts: site
+                    .nodes
+                    .iter()
+                    .map(|node| fabric.host_named(node.name.as_str()))
+                    .collect(),
+                fabric,
+            }))
+    }
+
+    /// `None` for a node that is not on the fabric.
+    pub fn host(&self, node: NodeId) -> Option<HostId> {
+        self.hosts[node.0 as usize]
+    }
+
+    pub fn place(&self, node: NodeId) -> Option<Place> {
+        let switch = self.fabric.switch_of(self.host(node)?);
+        Some(Place {
+            group: self.fabric[switch].group.unwrap_or(0),
+            switch,
+        })
+    }
+
+    /// Every job runs `pattern` on its nodes in the order given, under the fabric's usual routing.
+    /// Nodes that are not on the fabric send nothing.
+    pub fn interference(
+        &self,
+        jobs: &[&[NodeId]],
+        pattern: &Pattern,
+    ) -> Result<Interference, ParseError> {
+        let model = Model::usual(&self.fabric);
+        let job = |nodes: &&[NodeId]| {
+            let hosts: Vec<_> = nodes.iter().filter_map(|&node| self.host(node)).collect();
+            let matrix = pattern.matrix(hosts.len() as u32, model.seed)?;
+            Ok(Job::new(String::new(), &hosts, &matrix, 1))
+        };
+        let jobs = jobs
+            .iter()
+            .map(job)
+            .collect::<Result<Vec<_>, ParseError>>()?;
+        let simulation = model.simulate(&self.fabric, &jobs)?;
+        Ok(Interference {
+            slowdowns: simulation.jobs.iter().map(|job| job.slowdown).collect(),
+            shared_links: simulation.shared_links,
+        })
+    }
+}
