@@ -1,6 +1,7 @@
 //! Every key of the site file. The loader checks files against these tables, and the JSON Schema
 //! is drawn from them.
 
+mod care;
 mod desk;
 
 use crate::limits;
@@ -78,6 +79,8 @@ pub const FILE: Shape = Table(&[
     optional("templates", Named(&Table(TEMPLATE)), "Job scripts that the portal offers, each under its name"),
     optional("desk", Table(desk::DESK), "The helpdesk's hours, targets, experts and known fixes"),
     optional("mail", Table(desk::MAIL), "The centre's mail: its address and its servers"),
+    optional("health", Table(care::HEALTH), "What is checked on the nodes, and how many a failure may drain"),
+    optional("monitoring", Table(care::MONITORING), "How the nodes' agents report"),
     optional("slurm", Table(SLURM), "How to reach a real Slurm, and how much of it to run"),
 ]);
 
@@ -101,6 +104,10 @@ const NODES: &[Key] = &[
     optional("gpu", Table(GPU), "Each node's GPUs"),
     optional("features", Texts("avx512"), "What --constraint can ask for, besides the type's name"),
     optional("fabric_ports", count(0, 64), "Each node's links to the fast network; by default 1"),
+    optional("fabric_rate", Text("100 Gb/s"), "The rate that each of those links must have"),
+    optional("topology", Text("/etc/hpcsite/gpu-node.xml"), "One such node as hwloc XML, for gres.conf"),
+    optional("mounts", Texts("/scratch"), "What must be mounted on these nodes"),
+    optional("daemons", Texts("nvidia-persistenced"), "What must run on these nodes"),
     optional("power", Text("450 W"), "What each node draws at full load"),
     optional("idle_power", Text("150 W"), "What each draws when idle; by default the same"),
     optional("height", count(1, 100), "The rack units of one enclosure"),
@@ -300,6 +307,8 @@ const SLURM: &[Key] = &[
     optional("cgroups", Flag, "Whether cgroups confine jobs; by default true, except on stand-ins"),
     optional("pmix", Flag, "Whether srun speaks PMIx by default; by default if the plugin loads on this host"),
     optional("restart", Texts("/usr/local/sbin/restart-slurm"), "A program, and then its arguments, that restarts Slurm's daemons"),
+    optional("hooks", Text("/etc/hpcsite/hooks"), "The folder on each node for the task prolog and the health check; by default Slurm runs neither"),
+    optional("g2g", count(0, 2), "The G2G of a job that sets none; by default 0, which leaves its tasks alone"),
     optional("verbatim", Table(VERBATIM), "Slurm's own words, for what this file does not model"),
 ];
 

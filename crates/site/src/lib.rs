@@ -4,6 +4,7 @@
 //! speaks in them.
 
 mod bytes;
+mod care;
 mod decimal;
 mod demo;
 mod desk;
@@ -34,6 +35,7 @@ mod time;
 mod twin;
 
 pub use bytes::Bytes;
+pub use care::{CHECKS, Fittings, Health, Kernels, Monitoring};
 pub use desk::{Desk, FixRule, Targets};
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
 pub use examples::{EXAMPLES, example};

@@ -40,6 +40,8 @@ pub struct Site {
     pub templates: Vec<Template>,
     pub desk: crate::Desk,
     pub mail: Option<crate::Mail>,
+    pub health: crate::Health,
+    pub monitoring: Option<crate::Monitoring>,
     pub slurm: SlurmSettings,
 }
 
@@ -77,6 +79,7 @@ pub struct NodeType {
     /// What `--constraint` can ask for: the file's list, and the type's name.
     pub features: Vec<String>,
     pub fabric_ports: u32,
+    pub fittings: crate::Fittings,
     pub physical: crate::Physical,
 }
 
@@ -221,6 +224,11 @@ impl Site {
 
     pub fn type_of(&self, id: NodeId) -> &NodeType {
         &self.node_types[self.node(id).node_type]
+    }
+
+    pub fn node_named(&self, name: &str) -> Option<NodeId> {
+        let position = (self.nodes.iter()).position(|node| node.name.as_str() == name);
+        position.map(|position| NodeId(position as u32))
     }
 
     pub fn partition(&self, id: PartitionId) -> &Partition {

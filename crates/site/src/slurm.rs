@@ -23,6 +23,10 @@ pub struct SlurmSettings {
     pub munge_socket: Option<PathBuf>,
     /// Other clusters that spend from the same wallets.
     pub clusters: Vec<OtherCluster>,
+    /// The folder on each node that `node hooks` fills. Without it, Slurm runs nothing of ours.
+    pub hooks: Option<PathBuf>,
+    /// The `G2G` of a job that sets none.
+    pub g2g: u32,
     /// The release to write files for. Without it, the one that is installed.
     pub version: Option<SlurmVersion>,
     /// The account that slurmctld and slurmdbd run as.

@@ -247,7 +247,7 @@ fn every_key_in_the_schema_is_read_and_documented() {
     assert_eq!(site.charging.starter_grant, Su(1_000_250_000));
     let manual = include_str!("../../../docs/site-file.md");
     for path in leaves(&serde_json::from_str(&schema()).unwrap(), "") {
-        let start = format!("{path} = ");
+        let start = format!("{path} = ").replace("free.NAME", "free.\"/tmp\"");
         let index = EVERY_KEY
             .lines()
             .position(|line| line.starts_with(&start))

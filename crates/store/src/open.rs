@@ -10,12 +10,15 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use crate::{Error, Result, Store};
 
 /// Migration `n` takes a store from format `n` to `n + 1`. A released one is never edited.
-const MIGRATIONS: [&str; 1] = [concat!(
-    include_str!("../migrations/1/centre.sql"),
-    include_str!("../migrations/1/people.sql"),
-    include_str!("../migrations/1/reports.sql"),
-    include_str!("../migrations/1/desk.sql"),
-)];
+const MIGRATIONS: [&str; 2] = [
+    concat!(
+        include_str!("../migrations/1/centre.sql"),
+        include_str!("../migrations/1/people.sql"),
+        include_str!("../migrations/1/reports.sql"),
+        include_str!("../migrations/1/desk.sql"),
+    ),
+    include_str!("../migrations/2/nodes.sql"),
+];
 
 /// The format that this build writes.
 pub const FORMAT: usize = MIGRATIONS.len();

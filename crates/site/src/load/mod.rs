@@ -1,5 +1,6 @@
 //! From the text of a site file to a [`Site`].
 
+mod care;
 mod desk;
 mod fabric;
 mod mail;
@@ -24,7 +25,7 @@ use toml::de::{DeTable, DeValue};
 use self::value::{Findings, Value};
 use crate::diagnostic::{Finding, Severity};
 use crate::text::{self, DecodeError};
-use crate::{Diagnostics, EngineKind, ParseError, Site, keys, limits, suggest};
+use crate::{Diagnostics, EngineKind, Manage, ParseError, Site, keys, limits, suggest};
 
 /// A site file that has no errors.
 #[derive(Clone, Debug)]
@@ -195,7 +196,10 @@ fn build(root: &Value) -> Option<Site> {
     let name = site.parse("name");
     let slurm = slurm::read(&file, name.as_ref(), stand_ins, &hardware, &partitions);
     let twin = twin::read(&file.table("twin"), &hardware, &partitions);
+    let manages_slurm = (slurm.as_ref()).is_some_and(|slurm| slurm.manage == Manage::Everything);
     Some(Site {
+        health: care::health(&file, engine == EngineKind::Embedded || manages_slurm),
+        monitoring: care::monitoring(&file),
         twin,
         fabric: fabric::read(&file.table("fabric"), &hardware),
         timezone: timezone.unwrap_or_else(TimeZone::system),

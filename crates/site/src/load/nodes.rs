@@ -129,6 +129,7 @@ fn node_type(entry: &Value, table: &Table) -> NodeType {
         gpu: table.get("gpu").and_then(gpu),
         features,
         fabric_ports: table.count("fabric_ports").unwrap_or(1),
+        fittings: super::care::fittings(table),
         physical: super::room::physical(table),
     }
 }
@@ -191,7 +192,7 @@ fn speed(text: &str) -> Result<u64, ParseError> {
     flops.map_err(|fault| fault.error(text, "a speed", "\"7.8 TFlop/s\""))
 }
 
-fn metric(text: &str, spellings: &[&str]) -> Result<u64, crate::decimal::Fault> {
+pub fn metric(text: &str, spellings: &[&str]) -> Result<u64, crate::decimal::Fault> {
     quantity(text, |unit| {
         let prefix = spellings
             .iter()

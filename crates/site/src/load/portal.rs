@@ -168,14 +168,7 @@ fn text(table: &Table, key: &str) -> Option<String> {
 }
 
 pub fn path(table: &Table, key: &str) -> Option<PathBuf> {
-    table.get(key)?.read(|text| match text.starts_with('/') {
-        true => Ok(text.into()),
-        false => Err(ParseError::about(
-            text,
-            "is not a full path",
-            "start it with /",
-        )),
-    })
+    table.get(key)?.read(super::care::full_path)
 }
 
 fn address(text: &str) -> Result<SocketAddr, ParseError> {

@@ -56,6 +56,8 @@ pub fn read(
             .iter()
             .filter_map(|entry| other_cluster(entry, name))
             .collect(),
+        hooks: text(&table, "hooks", path),
+        g2g: table.count("g2g").unwrap_or(0),
         version: table.parse("version"),
         controller: text(&table, "controller", host),
         backup_controller: text(&table, "backup_controller", host),
@@ -239,7 +241,7 @@ fn host(text: &str) -> Result<String, ParseError> {
     plain(text, "host")
 }
 
-fn address(text: &str) -> Result<String, ParseError> {
+pub fn address(text: &str) -> Result<String, ParseError> {
     let in_host = |c: char| c.is_ascii_alphanumeric() || "-_.:[]".contains(c);
     match text.rsplit_once(':') {
         Some((host, port))
