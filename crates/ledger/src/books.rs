@@ -4,6 +4,7 @@ mod runs;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use site::{ProjectName, Su, Time, UserName};
 
 pub use self::runs::Paid;
@@ -30,9 +31,10 @@ pub struct Changes {
 /// All wallets. A call that fails changes nothing.
 #[derive(Default)]
 pub struct Ledger {
-    wallets: BTreeMap<ProjectName, Wallet>,
+    wallets: FxHashMap<ProjectName, Wallet>,
     last_grant: u64,
-    changes: Changes,
+    entries: Vec<Entry>,
+    changed: FxHashSet<ProjectName>,
 }
 
 impl Note {
@@ -70,16 +72,20 @@ impl Ledger {
             .map(|grant| grant.id.0);
         Ledger {
             last_grant: ids.max().unwrap_or(0),
-            wallets,
-            changes: Changes::default(),
+            wallets: wallets.into_iter().collect(),
+            ..Ledger::default()
         }
     }
 
     pub fn take_changes(&mut self) -> Changes {
-        std::mem::take(&mut self.changes)
+        Changes {
+            entries: std::mem::take(&mut self.entries),
+            wallets: self.changed.drain().collect(),
+        }
     }
 
-    pub fn wallets(&self) -> &BTreeMap<ProjectName, Wallet> {
+    /// In no order.
+    pub fn wallets(&self) -> &FxHashMap<ProjectName, Wallet> {
         &self.wallets
     }
 
@@ -92,7 +98,7 @@ impl Ledger {
     /// Opens a project's wallet if it has none, and says whether it has a limit.
     pub fn open(&mut self, project: &ProjectName, unlimited: bool) {
         self.wallet_mut(project).unlimited = unlimited;
-        self.changes.wallets.insert(project.clone());
+        self.changed.insert(project.clone());
     }
 
     /// Whether [`Ledger::grant`] would take this, were the wallet open.
@@ -211,7 +217,7 @@ impl Ledger {
         let due = |wallet: &Wallet| {
             wallet.debt < Su::ZERO || wallet.grants.iter().any(|grant| grant.has_lapsed(now))
         };
-        let projects: Vec<_> = self
+        let projects: BTreeSet<_> = self
             .wallets
             .iter()
             .filter(|(_, wallet)| due(wallet))
@@ -345,12 +351,15 @@ impl Ledger {
             postings.iter().map(|posting| posting.amount).sum::<Su>(),
             Su::ZERO
         );
-        for posting in &postings {
-            self.wallet_mut(&posting.project)
-                .post(posting.account, posting.amount);
-            self.changes.wallets.insert(posting.project.clone());
+        for postings in postings.chunk_by(|a, b| a.project == b.project) {
+            let project = &postings[0].project;
+            let wallet = self.wallet_mut(project);
+            postings
+                .iter()
+                .for_each(|posting| wallet.post(posting.account, posting.amount));
+            self.changed.insert(project.clone());
         }
-        self.changes.entries.push(Entry {
+        self.entries.push(Entry {
             at: note.at,
             kind,
             author: note.author,

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use hpcsite_ledger::*;
 use site::{Bytes, ProjectName, Seconds, Su, Time};
 
@@ -223,7 +225,10 @@ fn the_audit_names_each_kind_of_difference() {
     ledger.settle(&name("p"), RunId(1), hold, su("30"), Time(2));
     let entries = ledger.take_changes().entries;
     let audit = |price: Option<&str>, tamper: fn(&mut Vec<Entry>, &mut Wallet)| {
-        let (mut entries, mut wallets) = (entries.clone(), ledger.wallets().clone());
+        let (mut entries, mut wallets) = (
+            entries.clone(),
+            BTreeMap::from_iter(ledger.wallets().clone()),
+        );
         tamper(&mut entries, wallets.get_mut("p").unwrap());
         let mut audit = Audit::default();
         (1..)

@@ -8,7 +8,7 @@ use crate::cluster::Cluster;
 use crate::defaults::shape_of;
 use crate::misfit::largest;
 use crate::queue::{Choice, Traits};
-use crate::timeline::Search;
+use crate::search::Search;
 use crate::{Ask, Change, Demand, Job, Misfit, Owner, Priority, Scheduler, Totals, change, limits};
 
 /// A demand that the site can meet.
@@ -54,7 +54,7 @@ impl Scheduler {
                 .map(|choice| (choice.partition, choice.totals))
                 .collect()
         };
-        match self.queue.class_of(job) {
+        match self.class_of(job) {
             Some((_, class)) => pairs(&class.traits.choices),
             None => pairs(&traits(&self.cluster, &self.levels, job).choices),
         }
@@ -77,7 +77,6 @@ impl Scheduler {
     /// Why a job could never start again, now that the site may have changed.
     pub fn misfit(&self, job: &Job) -> Option<Misfit> {
         if self
-            .queue
             .class_of(job)
             .is_some_and(|(_, class)| !class.traits.choices.is_empty())
         {

@@ -1,5 +1,6 @@
 //! The machine as it is now: what each running job has, and which nodes take new ones.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use site::{Bytes, NodeId, NodeName, PartitionId, ReservationName, Role, Site, Time, UserName};
 
-use crate::{Job, JobId, Reservation, Resources, Run, Share};
+use crate::{Demand, Job, JobId, Reservation, Resources, Run, Share};
 
 /// Why a node takes no new jobs.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -37,6 +38,9 @@ pub(crate) struct Tenant {
     pub until: Time,
     pub resources: Resources,
 }
+
+/// What a run takes of each pool: first its nodes, in the order of its shares.
+pub(crate) type Claims = Vec<(PoolId, Resources)>;
 
 pub(crate) struct Booking {
     pub reservation: Reservation,
@@ -67,11 +71,31 @@ pub(crate) struct Cluster {
     /// The nodes, then the licences.
     pools: Vec<Pool>,
     taken: Vec<Taken>,
+    /// What the running jobs have, by when they must leave.
+    leases: BTreeMap<(Time, JobId), Claims>,
+    /// For each node, the partitions that it is in.
+    homes: Vec<Vec<PartitionId>>,
+    /// For each partition, itself and those that share a node with it.
+    rivals: Vec<Vec<PartitionId>>,
+    /// For each partition, the most cores that one of its nodes has.
+    widest: Vec<u32>,
+    /// For each partition, how often what its nodes offer has changed.
+    versions: Vec<u64>,
+    /// For each partition, counting nodes that take no jobs.
+    free_cores: Vec<u64>,
     blocks: Vec<Block>,
     /// For each partition, a mask of its nodes in each block.
     members: Vec<Vec<u64>>,
     by_name: FxHashMap<NodeName, NodeId>,
     outages: FxHashMap<NodeId, Outage>,
+}
+
+impl Pool {
+    /// What would be free without some of its tenants.
+    pub fn free_without(&self, goes: impl Fn(&Tenant) -> bool) -> Resources {
+        let leaving = self.tenants.iter().filter(|tenant| goes(tenant));
+        leaving.fold(self.free, |free, tenant| free + tenant.resources)
+    }
 }
 
 impl PoolId {
@@ -111,7 +135,34 @@ impl Cluster {
             }
             masks
         });
+        let mut homes = vec![Vec::new(); site.nodes.len()];
+        let mut free_cores = vec![0; site.partitions.len()];
+        for partition in site.partition_ids() {
+            for &node in &site.partition(partition).nodes {
+                homes[node.0 as usize].push(partition);
+                free_cores[partition.0 as usize] += u64::from(site.type_of(node).cores());
+            }
+        }
+        let mut rivals = vec![BTreeSet::<PartitionId>::new(); site.partitions.len()];
+        for together in BTreeSet::from_iter(&homes) {
+            for partition in together {
+                rivals[partition.0 as usize].extend(together);
+            }
+        }
+        let widest = |partition: &site::Partition| {
+            let cores = partition
+                .nodes
+                .iter()
+                .map(|&node| site.type_of(node).cores());
+            cores.max().unwrap_or(0)
+        };
         let mut cluster = Cluster {
+            leases: BTreeMap::new(),
+            rivals: rivals.into_iter().map(Vec::from_iter).collect(),
+            widest: site.partitions.iter().map(widest).collect(),
+            versions: vec![0; site.partitions.len()],
+            homes,
+            free_cores,
             bookings: Vec::new(),
             total_cores: compute()
                 .map(|id| u64::from(site.type_of(id).cores()))
@@ -147,15 +198,48 @@ impl Cluster {
         &self.pools[id.0 as usize]
     }
 
-    pub fn pools(&self) -> impl Iterator<Item = (PoolId, &Pool)> {
-        (0..).map(PoolId).zip(&self.pools)
+    /// When each running job leaves at the latest, in order, and what it frees.
+    pub fn leases(&self) -> impl Iterator<Item = (Time, &[(PoolId, Resources)])> {
+        self.leases_after(Time(i64::MIN))
+    }
+
+    pub fn leases_after(&self, time: Time) -> impl Iterator<Item = (Time, &[(PoolId, Resources)])> {
+        let leases = self.leases.range((time, JobId(u64::MAX))..);
+        leases.map(|(&(until, _), claims)| (until, claims.as_slice()))
+    }
+
+    /// Whether `pool` is a node of `partition`.
+    pub fn has(&self, partition: PartitionId, pool: PoolId) -> bool {
+        let mask = self.members[partition.0 as usize].get(pool.index() / BLOCK);
+        mask.is_some_and(|mask| mask >> (pool.index() % BLOCK) & 1 == 1)
+    }
+
+    pub fn rivals(&self, partition: PartitionId) -> &[PartitionId] {
+        &self.rivals[partition.0 as usize]
+    }
+
+    pub fn widest(&self, partition: PartitionId) -> u32 {
+        self.widest[partition.0 as usize]
+    }
+
+    pub fn versions(&self) -> &[u64] {
+        &self.versions
+    }
+
+    /// Notes a change that may bear on any partition.
+    pub fn touch(&mut self) {
+        self.versions.iter_mut().for_each(|version| *version += 1);
+    }
+
+    /// For each partition, at least as many cores as a job could be given now.
+    pub fn free_cores(&self) -> &[u64] {
+        &self.free_cores
     }
 
     /// The node that `pool` is, if it is one of `partition` that takes jobs.
     pub fn usable_node(&self, pool: PoolId, partition: PartitionId) -> Option<NodeId> {
-        let (block, bit) = (pool.0 as usize / BLOCK, pool.0 as usize % BLOCK);
-        let mask = self.members[partition.0 as usize].get(block)? & self.blocks[block].up;
-        (mask >> bit & 1 == 1).then_some(NodeId(pool.0))
+        let is_up = || self.blocks[pool.index() / BLOCK].up >> (pool.index() % BLOCK) & 1 == 1;
+        (self.has(partition, pool) && is_up()).then_some(NodeId(pool.0))
     }
 
     /// The node of this name, if it is one that runs jobs.
@@ -241,6 +325,7 @@ impl Cluster {
     }
 
     pub fn set_outage(&mut self, node: NodeId, outage: Option<Outage>) {
+        self.touch();
         let (up, bit) = (
             &mut self.blocks[node.0 as usize / BLOCK].up,
             1 << (node.0 as usize % BLOCK),
@@ -258,10 +343,9 @@ impl Cluster {
     pub fn carve(&self, node: NodeId, tasks: u32, resources: Resources) -> Share {
         let taken = &self.taken[node.0 as usize];
         let lowest = |set: &FixedBitSet, count: u32| {
-            set.zeroes()
-                .take(count as usize)
-                .map(|index| index as u32)
-                .collect()
+            let mut indexes = Vec::with_capacity(count as usize);
+            indexes.extend(set.zeroes().take(count as usize).map(|index| index as u32));
+            indexes
         };
         Share {
             node: self.site.node(node).name.clone(),
@@ -298,50 +382,65 @@ impl Cluster {
         })
     }
 
-    pub fn move_in(&mut self, job: &Job, run: &Run) {
-        self.occupy(job, run, true);
+    /// What a run that this site can host takes.
+    pub fn claims_of(&self, demand: &Demand, run: &Run) -> Claims {
+        let claim = |share: &Share| (self.by_name[&share.node].into(), share.resources());
+        let nodes = run.shares.iter().map(claim);
+        nodes.chain(self.licences(&demand.licences)).collect()
     }
 
-    pub fn move_out(&mut self, job: &Job, run: &Run) {
-        self.occupy(job, run, false);
-    }
-
-    fn occupy(&mut self, job: &Job, run: &Run, moving_in: bool) {
-        let change = |pool: &mut Pool, resources| {
-            if moving_in {
-                pool.free -= resources;
-                pool.tenants.push(Tenant {
-                    job: job.id,
-                    until: run.until(),
-                    resources,
-                });
-            } else {
-                pool.free += resources;
-                pool.tenants.retain(|tenant| tenant.job != job.id);
-            }
-        };
-        for share in &run.shares {
-            let node = self.by_name[&share.node].0 as usize;
-            change(&mut self.pools[node], share.resources());
-            let taken = &mut self.taken[node];
-            share
-                .cores
-                .iter()
-                .for_each(|&core| taken.cores.set(core as usize, moving_in));
-            share
-                .gpus
-                .iter()
-                .for_each(|&gpu| taken.gpus.set(gpu as usize, moving_in));
-            let cores = share.cores.len() as u64;
-            self.busy_cores = if moving_in {
-                self.busy_cores + cores
-            } else {
-                self.busy_cores - cores
-            };
-            self.summarise(node / BLOCK);
+    pub fn move_in(&mut self, job: JobId, run: &Run, claims: Claims) {
+        let until = run.until();
+        for &(id, resources) in &claims {
+            let pool = &mut self.pools[id.index()];
+            pool.free -= resources;
+            pool.tenants.push(Tenant {
+                job,
+                until,
+                resources,
+            });
         }
-        for (pool, seats) in self.licences(&job.demand.licences).collect::<Vec<_>>() {
-            change(&mut self.pools[pool.0 as usize], seats);
+        self.mark(run, &claims, true);
+        let block_of = |(id, _): &(PoolId, Resources)| id.index() / BLOCK;
+        for neighbours in claims[..run.shares.len()].chunk_by(|a, b| block_of(a) == block_of(b)) {
+            self.summarise(block_of(&neighbours[0]));
+        }
+        self.leases.insert((until, job), claims);
+    }
+
+    pub fn move_out(&mut self, job: JobId, run: &Run) {
+        let claims = self.leases.remove(&(run.until(), job)).unwrap_or_default();
+        for (place, &(id, resources)) in claims.iter().enumerate() {
+            let pool = &mut self.pools[id.index()];
+            pool.free += resources;
+            if let Some(at) = pool.tenants.iter().position(|tenant| tenant.job == job) {
+                pool.tenants.swap_remove(at);
+            }
+            if place < run.shares.len() {
+                let most = &mut self.blocks[id.index() / BLOCK].most_free;
+                *most = most.max(pool.free);
+            }
+        }
+        self.mark(run, &claims, false);
+    }
+
+    /// Takes or frees a run's own cores and GPUs.
+    fn mark(&mut self, run: &Run, claims: &Claims, taken: bool) {
+        let shift = |count: u64, by: u64, up| if up { count + by } else { count - by };
+        for (share, &(node, _)) in run.shares.iter().zip(claims) {
+            let Taken { cores, gpus } = &mut self.taken[node.index()];
+            for (set, indexes) in [(cores, &share.cores), (gpus, &share.gpus)] {
+                indexes
+                    .iter()
+                    .for_each(|&index| set.set(index as usize, taken));
+            }
+            let cores = share.cores.len() as u64;
+            self.busy_cores = shift(self.busy_cores, cores, taken);
+            for partition in &self.homes[node.index()] {
+                self.versions[partition.0 as usize] += 1;
+                let free = &mut self.free_cores[partition.0 as usize];
+                *free = shift(*free, cores, !taken);
+            }
         }
     }
 

@@ -8,9 +8,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use site::{NodeName, PartitionId, PartitionName, Time};
 
-use crate::pass::{Depth, earliest, plan};
-use crate::queue::{Class, ClassId, Turn, Walk};
-use crate::timeline::{Placement, Search, Timeline};
+use crate::pass::Depth;
+use crate::queue::{Class, ClassId};
+use crate::search::{Placement, Search};
+use crate::timeline::Timeline;
+use crate::walk::{Turn, Walk};
 use crate::{
     Admitted, Change, Credit, Demand, Job, JobId, Offer, Priority, Progress, Reason, Scheduler,
     admit, change,
@@ -55,7 +57,7 @@ impl Survey<'_> {
     pub fn standing(&self, job: &Job) -> (Option<Reason>, Priority) {
         let in_line = job.eligible.filter(|_| job.run.is_none());
         let Some((since, (id, class))) =
-            in_line.and_then(|since| Some((since, self.scheduler.queue.class_of(job)?)))
+            in_line.and_then(|since| Some((since, self.scheduler.class_of(job)?)))
         else {
             let reason = match (job.hold, job.dependencies.progress()) {
                 (Some(hold), _) => Reason::Held(hold),
@@ -99,12 +101,12 @@ impl Survey<'_> {
                                 .start,
                         ));
                     };
-                    if !present.has_licences(search, &window) {
+                    if !present.has_licences(&search, &window) {
                         return Some(Reason::Licences);
                     }
                     let reserved = !cluster.bookings.is_empty()
                         && search.fits_what_is_free()
-                        && present.fit_now(search).is_err();
+                        && present.fit_now(&search).is_err();
                     reserved.then_some(Reason::NodesReserved)
                 })
         });
@@ -114,7 +116,7 @@ impl Survey<'_> {
 
 impl Scheduler {
     pub fn survey<'a>(&'a self, now: Time, purse: &'a dyn Credit) -> Survey<'a> {
-        let mut walk = Walk::new(&self.queue, self.site(), &self.fair_share, now);
+        let mut walk = Walk::new(self, now);
         let mut first = vec![None; self.site().partitions.len()];
         while let Some(turn) = walk.pop().filter(|_| first.contains(&None)) {
             let Some(class) = self.queue.class(turn.class) else {
@@ -150,7 +152,7 @@ impl Scheduler {
             false,
             |turn, class, partitions, timeline, protected| {
                 if let Some(placement) = protected
-                    .then(|| plan(timeline, &self.cluster, &class.key.demand, partitions))
+                    .then(|| timeline.plan(&self.cluster, &class.key.demand, partitions))
                     .flatten()
                 {
                     plans
@@ -170,19 +172,14 @@ impl Scheduler {
             .iter()
             .map(|&(partition, _)| partition)
             .collect();
-        let placement = earliest(
-            &mut Timeline::new(from),
-            &self.cluster,
-            &admitted.demand,
-            &partitions,
-        )?;
+        let placement =
+            Timeline::new(from).earliest_of(&self.cluster, &admitted.demand, &partitions)?;
         Some(self.planned(&placement))
     }
 
     /// `None` for a job that waits for something other than the machine.
     pub fn outlook(&self, job: &Job, now: Time, purse: &dyn Credit) -> Option<Outlook> {
         let (_, own) = self
-            .queue
             .class_of(job)
             .filter(|_| job.eligible.is_some() && job.run.is_none())?;
         let shares_nodes = |partition: PartitionId| {
@@ -208,7 +205,7 @@ impl Scheduler {
             true,
             |turn, class, partitions, timeline, protected| {
                 if turn.job() == job.id {
-                    let placement = earliest(timeline, &self.cluster, &job.demand, partitions);
+                    let placement = timeline.earliest_of(&self.cluster, &job.demand, partitions);
                     let nodes = placement.iter().flat_map(|placement| &placement.nodes);
                     let mut in_the_way: Vec<JobId> =
                         nodes.flat_map(|&(node, ..)| self.jobs_on(node)).collect();
@@ -231,7 +228,7 @@ impl Scheduler {
                     ahead.push(turn.job());
                 }
                 if protected {
-                    plan(timeline, &self.cluster, &class.key.demand, partitions);
+                    timeline.plan(&self.cluster, &class.key.demand, partitions);
                 }
                 ControlFlow::Continue(())
             },
@@ -248,7 +245,7 @@ impl Scheduler {
         thorough: bool,
         mut visit: impl FnMut(Turn, &Class, &[PartitionId], &mut Timeline, bool) -> ControlFlow<()>,
     ) {
-        let mut walk = Walk::new(&self.queue, self.site(), &self.fair_share, now);
+        let mut walk = Walk::new(self, now);
         let (mut timeline, mut depth) = (Timeline::new(now), Depth::new(&self.cluster));
         while let Some(turn) = walk.pop() {
             let Some(class) = self
@@ -258,7 +255,8 @@ impl Scheduler {
             else {
                 continue;
             };
-            let partitions = self.open_partitions(class, turn.earlier_tasks, now, purse);
+            let open = self.open_partitions(class, turn.earlier_tasks, now, purse);
+            let partitions = Vec::from_iter(open);
             if partitions.is_empty() {
                 continue;
             }
@@ -283,7 +281,7 @@ impl Scheduler {
     ) -> Vec<Change> {
         let starts = |demand: &Demand, partition| {
             let placement = Search::new(&self.cluster, demand, partition)
-                .and_then(|search| timeline.fit_now(search).ok());
+                .and_then(|search| timeline.fit_now(&search).ok());
             placement.is_some_and(|placement| {
                 purse.covers(Offer {
                     owner: &job.owner,

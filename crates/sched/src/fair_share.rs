@@ -2,12 +2,11 @@
 
 use std::f64::consts::LN_2;
 
-use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use site::{ProjectName, Seconds, Time};
+use site::{Seconds, Time};
 
-use crate::Owner;
+use crate::owners::{OwnerId, Row, Table};
 
 /// Faded use as it stood at one moment. Its unit is the weight of runs times seconds.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,15 +36,19 @@ struct Meter {
     flow: f64,
 }
 
-impl Meter {
-    const IDLE: Meter = Meter {
-        usage: Usage {
-            amount: 0.0,
-            at: Time(0),
-        },
-        flow: 0.0,
-    };
+impl Default for Meter {
+    fn default() -> Meter {
+        Meter {
+            usage: Usage {
+                amount: 0.0,
+                at: Time(0),
+            },
+            flow: 0.0,
+        }
+    }
+}
 
+impl Meter {
     fn read(self, now: Time, decay: f64) -> f64 {
         let lost = -(-decay * now.since(self.usage.at).0 as f64).exp_m1();
         self.usage.amount * (1.0 - lost) + self.flow / decay * lost
@@ -65,40 +68,45 @@ pub(crate) struct FairShare {
     decay: f64,
     all: Meter,
     all_shares: u64,
-    shares: FxHashMap<ProjectName, u32>,
-    projects: FxHashMap<ProjectName, Meter>,
-    members: FxHashMap<Owner, Meter>,
+    shares: Table<u32>,
+    projects: Table<Meter>,
+    members: Table<Meter>,
+}
+
+/// Everyone's standing at one moment.
+#[derive(Clone, Copy)]
+pub(crate) struct Reading {
+    now: Time,
+    all: f64,
 }
 
 impl FairShare {
     pub fn new(half_life: Seconds) -> FairShare {
         FairShare {
             decay: LN_2 / half_life.0.max(1) as f64,
-            all: Meter::IDLE,
+            all: Meter::default(),
             all_shares: 0,
-            shares: FxHashMap::default(),
-            projects: FxHashMap::default(),
-            members: FxHashMap::default(),
+            shares: Table::default(),
+            projects: Table::default(),
+            members: Table::default(),
         }
     }
 
-    pub fn set_shares(&mut self, project: ProjectName, shares: u32) {
-        let before = self.shares.insert(project, shares).unwrap_or(0);
+    pub fn set_shares(&mut self, project: Row, shares: u32) {
+        let before = std::mem::replace(self.shares.get_mut(project), shares);
         self.all_shares = self.all_shares - u64::from(before) + u64::from(shares);
     }
 
-    fn meters(&mut self, owner: &Owner) -> [&mut Meter; 3] {
+    fn meters(&mut self, owner: OwnerId) -> [&mut Meter; 3] {
         [
             &mut self.all,
-            self.projects
-                .entry(owner.project.clone())
-                .or_insert(Meter::IDLE),
-            self.members.entry(owner.clone()).or_insert(Meter::IDLE),
+            self.projects.get_mut(owner.project),
+            self.members.get_mut(owner.member),
         ]
     }
 
     /// A run of `owner` starts (`by` is its weight) or ends (minus its weight).
-    pub fn change_flow(&mut self, owner: &Owner, by: f64, now: Time) {
+    pub fn change_flow(&mut self, owner: OwnerId, by: f64, now: Time) {
         let decay = self.decay;
         for meter in self.meters(owner) {
             meter.change_flow(by, now, decay);
@@ -106,7 +114,7 @@ impl FairShare {
     }
 
     /// Adds what was recorded for `owner`, whose runs have added `flow` a second since.
-    pub fn restore(&mut self, owner: &Owner, usage: Usage, flow: f64, now: Time) {
+    pub fn restore(&mut self, owner: OwnerId, usage: Usage, flow: f64, now: Time) {
         let decay = self.decay;
         let amount = Meter { usage, flow }.read(now, decay);
         for meter in self.meters(owner) {
@@ -115,18 +123,24 @@ impl FairShare {
         }
     }
 
-    pub fn usage(&self, owner: &Owner) -> Usage {
-        self.members.get(owner).unwrap_or(&Meter::IDLE).usage
+    pub fn usage(&self, owner: OwnerId) -> Usage {
+        self.members.get(owner.member).usage
+    }
+
+    pub fn reading(&self, now: Time) -> Reading {
+        let all = self.all.read(now, self.decay).max(f64::MIN_POSITIVE);
+        Reading { now, all }
     }
 
     /// A member's factor counts the project's use and their own equally, so that within a busy
     /// project the member who has used least goes first.
-    pub fn standing(&self, project: &ProjectName, member: Option<&Owner>, now: Time) -> Standing {
-        let read = |meter: Option<&Meter>| meter.map_or(0.0, |meter| meter.read(now, self.decay));
-        let all = read(Some(&self.all)).max(f64::MIN_POSITIVE);
-        let of_project = read(self.projects.get(project));
-        let usage = member.map_or(of_project, |owner| read(self.members.get(owner)));
-        let shares = self.shares.get(project).copied().unwrap_or(1).max(1);
+    pub fn standing(&self, project: Row, member: Option<Row>, reading: Reading) -> Standing {
+        let Reading { now, all } = reading;
+        let of_project = self.projects.get(project).read(now, self.decay);
+        let usage = member.map_or(of_project, |row| {
+            self.members.get(row).read(now, self.decay)
+        });
+        let shares = self.shares.get(project).max(1);
         let share_fraction = f64::from(shares) / self.all_shares.max(shares.into()) as f64;
         let factor = (-(of_project + usage) / 2.0 / all / share_fraction).exp2();
         Standing {

@@ -107,14 +107,29 @@ pub struct Share {
     pub memory: Bytes,
 }
 
+impl Demand {
+    /// The least time for which it takes its nodes. The end of a reservation cuts a job short.
+    pub(crate) fn least_time(&self) -> Seconds {
+        match self.reservation {
+            Some(_) => Seconds::ZERO,
+            None => self.time_limit,
+        }
+    }
+}
+
 impl Job {
     /// A job that nothing holds back. The scheduler gives it its id.
-    pub fn new(name: impl Into<Arc<str>>, owner: Owner, demand: Demand, now: Time) -> Job {
+    pub fn new(
+        name: impl Into<Arc<str>>,
+        owner: Owner,
+        demand: impl Into<Arc<Demand>>,
+        now: Time,
+    ) -> Job {
         Job {
             id: JobId(0),
             name: name.into(),
             owner,
-            demand: Arc::new(demand),
+            demand: demand.into(),
             array: None,
             submitted: now,
             not_before: now,

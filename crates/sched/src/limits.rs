@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use site::{Limit, Limits, ProjectName, UserName};
+use site::{Limit, Limits};
 
-use crate::{Owner, Totals};
+use crate::Totals;
+use crate::owners::{OwnerId, Table};
 
 /// A limit that a job would pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -56,22 +56,27 @@ type Tally = [u64; 4];
 /// What each user and project has now.
 #[derive(Default)]
 pub(crate) struct Tallies {
-    projects: FxHashMap<ProjectName, Tally>,
-    users: FxHashMap<UserName, Tally>,
+    projects: Table<Tally>,
+    users: Table<Tally>,
 }
 
 impl Tallies {
-    pub fn add(&mut self, owner: &Owner, amounts: &[(LimitKind, u32)]) {
+    pub fn add<const N: usize>(&mut self, owner: OwnerId, amounts: &Amounts<N>) {
         self.adjust(owner, amounts, u64::saturating_add);
     }
 
-    pub fn remove(&mut self, owner: &Owner, amounts: &[(LimitKind, u32)]) {
+    pub fn remove<const N: usize>(&mut self, owner: OwnerId, amounts: &Amounts<N>) {
         self.adjust(owner, amounts, u64::saturating_sub);
     }
 
-    fn adjust(&mut self, owner: &Owner, amounts: &[(LimitKind, u32)], f: fn(u64, u64) -> u64) {
-        let project = self.projects.entry(owner.project.clone()).or_default();
-        let user = self.users.entry(owner.user.clone()).or_default();
+    fn adjust<const N: usize>(
+        &mut self,
+        owner: OwnerId,
+        amounts: &Amounts<N>,
+        f: impl Fn(u64, u64) -> u64,
+    ) {
+        let project = self.projects.get_mut(owner.project);
+        let user = self.users.get_mut(owner.user);
         for tally in [project, user] {
             for &(kind, amount) in amounts {
                 tally[kind as usize] = f(tally[kind as usize], amount.into());
@@ -80,56 +85,55 @@ impl Tallies {
     }
 
     /// The first limit that `owner` would pass with `amounts` more.
-    pub fn ceiling(
+    pub fn ceiling<const N: usize>(
         &self,
         limits: &Limits,
-        owner: &Owner,
-        amounts: &[(LimitKind, u32)],
+        owner: OwnerId,
+        amounts: &Amounts<N>,
     ) -> Option<Ceiling> {
-        let project = (
-            Scope::Project,
-            limits.project,
-            self.projects.get(&owner.project),
-        );
-        let user = (Scope::User, limits.user, self.users.get(&owner.user));
-        [project, user]
-            .into_iter()
-            .find_map(|(scope, limit, tally)| {
-                first_passed(scope, limit, tally.copied().unwrap_or_default(), amounts)
-            })
+        let (project, user) = (self.projects.get(owner.project), self.users.get(owner.user));
+        first_passed(Scope::Project, limits.project, project, amounts)
+            .or_else(|| first_passed(Scope::User, limits.user, user, amounts))
     }
 }
 
 /// The first limit that `amounts` would pass even alone.
-pub(crate) fn ceiling_alone(limits: &Limits, amounts: &[(LimitKind, u32)]) -> Option<Ceiling> {
+pub(crate) fn ceiling_alone<const N: usize>(
+    limits: &Limits,
+    amounts: &Amounts<N>,
+) -> Option<Ceiling> {
     [(Scope::Project, limits.project), (Scope::User, limits.user)]
         .into_iter()
         .find_map(|(scope, limit)| first_passed(scope, limit, Tally::default(), amounts))
 }
 
-fn first_passed(
+#[inline(always)]
+fn first_passed<const N: usize>(
     scope: Scope,
     limit: Limit,
     tally: Tally,
-    amounts: &[(LimitKind, u32)],
+    amounts: &Amounts<N>,
 ) -> Option<Ceiling> {
-    amounts.iter().find_map(|&(kind, wanted)| {
+    for &(kind, wanted) in amounts {
         let limit = match kind {
             LimitKind::Cores => limit.cores,
             LimitKind::Gpus => limit.gpus,
             LimitKind::RunningJobs => limit.running_jobs,
             LimitKind::SubmittedJobs => limit.submitted_jobs,
-        }?;
+        };
         let used = tally[kind as usize];
-        let passed = wanted > 0 && used + u64::from(wanted) > u64::from(limit);
-        passed.then_some(Ceiling {
-            scope,
-            kind,
-            limit,
-            used,
-            wanted,
-        })
-    })
+        let is_passed = |&limit: &u32| wanted > 0 && used + u64::from(wanted) > limit.into();
+        if let Some(limit) = limit.filter(is_passed) {
+            return Some(Ceiling {
+                scope,
+                kind,
+                limit,
+                used,
+                wanted,
+            });
+        }
+    }
+    None
 }
 
 impl fmt::Display for Ceiling {

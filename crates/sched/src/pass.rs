@@ -3,14 +3,19 @@
 //! Planning is lazy. A job that must wait is only noted; its start is planned when a later job
 //! could start and must be kept out of its way. On a full machine a pass therefore plans nothing.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use site::{PartitionId, Seconds, Time};
+use site::{PartitionId, Seconds, Site, Time};
 
 use crate::cluster::Cluster;
-use crate::queue::{Choice, Class, ClassId, Queue, Turn, Walk};
+use crate::owed::Owed;
+use crate::queue::{Choice, Class, ClassId, Queue};
+use crate::search::{Placement, Search};
 use crate::shortage::Shortages;
-use crate::timeline::{Placement, Search, Timeline};
+use crate::stamps::Stamps;
+use crate::timeline::Timeline;
+use crate::walk::{Turn, Walk};
 use crate::{Demand, Effect, JobId, Owner, Reason, Run, Scheduler, Totals, limits, preempt};
 
 /// What a run would be given, for pricing.
@@ -36,16 +41,21 @@ pub trait Purse: Credit {
 }
 
 /// The state of a pass.
-struct Pass {
+#[derive(Default)]
+pub(crate) struct Pass {
     now: Time,
     walk: Walk,
+    /// Classes that might start. The pass is over once none of them has a turn left.
+    hopeful: Vec<ClassId>,
     timeline: Timeline,
-    /// Jobs that wait and are owed a plan, in order.
-    unplanned: Vec<(Arc<Demand>, Vec<PartitionId>)>,
+    owed: Owed,
+    stamps: Stamps,
     depth: Depth,
     shortages: Vec<Shortages>,
     /// Classes for which preemption was tried and would not help.
     beyond_help: Vec<ClassId>,
+    /// The partitions that are open to the class whose turn it is.
+    open: Vec<PartitionId>,
     /// How many classes have had their turn and got neither a start nor a plan.
     skipped: usize,
     /// The count at which to sweep out the rest. It doubles, so that vain sweeps cost little.
@@ -53,14 +63,20 @@ struct Pass {
 }
 
 /// How many more waiting jobs of each partition get a plan.
+#[derive(Default)]
 pub(crate) struct Depth(Vec<u32>);
 
 impl Depth {
     pub fn new(cluster: &Cluster) -> Depth {
-        Depth(vec![
-            cluster.site.scheduling.plan_depth;
-            cluster.site.partitions.len()
-        ])
+        let mut depth = Depth::default();
+        depth.begin(&cluster.site);
+        depth
+    }
+
+    fn begin(&mut self, site: &Site) {
+        self.0.clear();
+        self.0
+            .resize(site.partitions.len(), site.scheduling.plan_depth);
     }
 
     pub fn has_room(&self, class: &Class) -> bool {
@@ -77,7 +93,41 @@ impl Depth {
     }
 }
 
+/// Whether there are as many cores free as a class needs, which is quick to tell.
+fn has_cores(cluster: &Cluster, class: &Class, partition: PartitionId) -> bool {
+    class.cores <= cluster.free_cores()[partition.0 as usize]
+}
+
 impl Pass {
+    fn begin(&mut self, scheduler: &Scheduler, now: Time) {
+        let site = scheduler.site();
+        (self.now, self.skipped, self.sweep_at) =
+            (now, 0, 512 + scheduler.queue.class_count() / 16);
+        self.walk.begin(scheduler, now);
+        self.timeline.begin(now);
+        self.owed.clear();
+        self.stamps.begin(&scheduler.cluster, now);
+        self.depth.begin(site);
+        self.shortages
+            .resize_with(site.partitions.len(), Shortages::default);
+        self.shortages.iter_mut().for_each(Shortages::clear);
+        self.beyond_help.clear();
+    }
+
+    fn next_turn(&mut self, scheduler: &Scheduler) -> Option<Turn> {
+        loop {
+            let last = *self.hopeful.last()?;
+            let class = scheduler
+                .queue
+                .class(last)
+                .filter(|_| self.walk.has_turn(last));
+            if class.is_some_and(|class| scheduler.has_hope(class)) {
+                return self.walk.pop();
+            }
+            self.hopeful.pop();
+        }
+    }
+
     fn fit_now(
         &mut self,
         cluster: &Cluster,
@@ -89,7 +139,7 @@ impl Pass {
         }
         match self
             .timeline
-            .fit_now(Search::new(cluster, demand, partition)?)
+            .fit_now(&Search::new(cluster, demand, partition)?)
         {
             Ok(placement) => Some(placement),
             Err(slots) => {
@@ -103,6 +153,12 @@ impl Pass {
     /// fare the same, which is several times quicker than giving each its turn in order.
     fn skip(&mut self, queue: &Queue, cluster: &Cluster) {
         self.skipped += 1;
+        if self.skipped == 1 {
+            self.walk.retain(queue, |class| {
+                let might_fit = |partition| has_cores(cluster, class, partition);
+                self.depth.has_room(class) || class.partitions().any(might_fit)
+            });
+        }
         if self.skipped < self.sweep_at {
             return;
         }
@@ -120,68 +176,42 @@ impl Pass {
             self.depth.has_room(class) || class.partitions().any(might_fit)
         });
     }
-
-    /// Makes the plans that are owed. Returns whether there were any.
-    fn catch_up(&mut self, cluster: &Cluster) -> bool {
-        let owed = !self.unplanned.is_empty();
-        for (demand, partitions) in self.unplanned.drain(..) {
-            plan(&mut self.timeline, cluster, &demand, &partitions);
-        }
-        owed
-    }
-}
-
-/// Sets aside the earliest place that any of `partitions` has for a job.
-pub(crate) fn plan(
-    timeline: &mut Timeline,
-    cluster: &Cluster,
-    demand: &Demand,
-    partitions: &[PartitionId],
-) -> Option<Placement> {
-    let placement = earliest(timeline, cluster, demand, partitions)?;
-    timeline.claim(cluster, demand, &placement);
-    Some(placement)
-}
-
-pub(crate) fn earliest(
-    timeline: &mut Timeline,
-    cluster: &Cluster,
-    demand: &Demand,
-    partitions: &[PartitionId],
-) -> Option<Placement> {
-    let places = partitions
-        .iter()
-        .filter_map(|&partition| timeline.earliest(Search::new(cluster, demand, partition)?));
-    places.min_by_key(|placement| placement.window.start)
 }
 
 impl Scheduler {
     /// Starts every job that can start now, and preempts where that lets one start.
     pub fn schedule(&mut self, now: Time, purse: &mut dyn Purse) {
         self.wake(now);
+        let mut pass = self.spare_pass.take().unwrap_or_default();
         // Preemption changes when running jobs end, and so every plan: begin again.
-        while self.is_worth_a_pass() && self.pass(now, purse).is_break() {}
+        while self.pass(&mut pass, now, purse).is_break() {}
+        self.spare_pass = Some(pass);
     }
 
-    fn is_worth_a_pass(&self) -> bool {
-        !self.queue.is_empty()
-            && (self.cluster.busy_cores < self.cluster.total_cores || !self.preemptible.is_empty())
+    /// Whether the head of `class` could start now, or displace a job, for all that is quick to tell.
+    fn has_hope(&self, class: &Class) -> bool {
+        class.partitions().any(|partition| {
+            has_cores(&self.cluster, class, partition) || self.may_preempt(partition)
+        })
     }
 
-    fn pass(&mut self, now: Time, purse: &mut dyn Purse) -> std::ops::ControlFlow<()> {
-        let site = self.cluster.site.clone();
-        let mut pass = Pass {
-            now,
-            walk: Walk::new(&self.queue, &site, &self.fair_share, now),
-            timeline: Timeline::new(now),
-            unplanned: Vec::new(),
-            depth: Depth::new(&self.cluster),
-            shortages: vec![Shortages::default(); site.partitions.len()],
-            beyond_help: Vec::new(),
-            skipped: 0,
-            sweep_at: 512 + self.queue.class_count() / 16,
-        };
-        while let Some(turn) = pass.walk.pop().filter(|_| self.is_worth_a_pass()) {
+    fn may_preempt(&self, partition: PartitionId) -> bool {
+        let is_below = |other: &site::Partition| other.preempted_by.contains(&partition);
+        !self.preemptible.is_empty() && self.site().partitions.iter().any(is_below)
+    }
+
+    fn pass(&mut self, pass: &mut Pass, now: Time, purse: &mut dyn Purse) -> ControlFlow<()> {
+        let hopeful = self
+            .queue
+            .classes()
+            .filter(|(_, class)| self.has_hope(class));
+        pass.hopeful.clear();
+        pass.hopeful.extend(hopeful.map(|(id, _)| id));
+        if pass.hopeful.is_empty() {
+            return ControlFlow::Continue(());
+        }
+        pass.begin(self, now);
+        while let Some(turn) = pass.next_turn(self) {
             let Some(class) = self.queue.class(turn.class) else {
                 continue;
             };
@@ -191,13 +221,11 @@ impl Scheduler {
                     false => continue,
                 }
             }
-            if let Some(placement) = self.room_now(&mut pass, class, purse) {
-                if pass.timeline.has_plans() {
-                    pass.timeline
-                        .claim(&self.cluster, &class.key.demand, &placement);
-                }
-                match self.start(turn.job(), &placement, purse) == turn.job() {
-                    true => pass.walk.advance(&self.queue, &site, turn),
+            if let Some(placement) = self.room_now(pass, class, purse) {
+                pass.stamps
+                    .note(&self.cluster, class, &[placement.partition]);
+                match self.start(turn.job(), &placement, &mut pass.timeline, purse) == turn.job() {
+                    true => pass.walk.advance(&self.queue, self.site(), turn),
                     false => pass.walk.repeat(turn),
                 }
                 continue;
@@ -206,19 +234,22 @@ impl Scheduler {
                 pass.skip(&self.queue, &self.cluster);
                 continue;
             }
-            let partitions = self.open_partitions(class, turn.earlier_tasks, now, purse);
-            if partitions.is_empty() {
+            pass.open.clear();
+            pass.open
+                .extend(self.open_partitions(class, turn.earlier_tasks, now, purse));
+            if pass.open.is_empty() {
                 continue;
             }
-            if let Some(victims) = self.victims(&mut pass, turn.class, class, &partitions) {
+            if let Some(victims) = self.victims(pass, turn.class, class) {
                 self.preempt(&victims, turn.job(), now);
-                return std::ops::ControlFlow::Break(());
+                return ControlFlow::Break(());
             }
-            pass.depth.spend(&partitions);
-            pass.unplanned.push((class.key.demand.clone(), partitions));
+            pass.depth.spend(&pass.open);
+            pass.stamps.note(&self.cluster, class, &pass.open);
+            pass.owed.add(&self.cluster, &class.key.demand, &pass.open);
             self.pass_over(&mut pass.walk, turn);
         }
-        std::ops::ControlFlow::Continue(())
+        ControlFlow::Continue(())
     }
 
     /// Moves on from a job that waits to whatever follows it in its class.
@@ -235,26 +266,47 @@ impl Scheduler {
 
     /// A place where the head of `class` may start now, leaving every higher job's plan alone.
     fn room_now(&self, pass: &mut Pass, class: &Class, purse: &dyn Credit) -> Option<Placement> {
-        let demand = &class.key.demand;
-        class.traits.choices.iter().find_map(|choice| {
-            let allowed = |placement: &Placement| {
+        let (cluster, demand) = (&self.cluster, &class.key.demand);
+        let hopeful = |&partition: &PartitionId| has_cores(cluster, class, partition);
+        let mut partitions = class.partitions().filter(hopeful).peekable();
+        partitions.peek()?;
+        let stamp = pass.stamps.of(class);
+        if class.refused.get() == Some(stamp) {
+            return None;
+        }
+        let mut lacks_room = true;
+        let found = partitions.find_map(|partition| {
+            let mut allowed = |placement: &Placement| {
                 let actual = Choice {
                     partition: placement.partition,
                     totals: placement.totals(),
                 };
-                self.policy_obstacle(class, actual, placement.time_limit(), 0, purse)
-                    .is_none()
+                let obstacle =
+                    self.policy_obstacle(class, actual, placement.time_limit(), 0, purse);
+                lacks_room &= obstacle.is_none();
+                obstacle.is_none()
             };
-            let placement = pass
-                .fit_now(&self.cluster, demand, choice.partition)
-                .filter(allowed)?;
-            match pass.catch_up(&self.cluster) {
-                true => pass
-                    .fit_now(&self.cluster, demand, choice.partition)
-                    .filter(allowed),
-                false => Some(placement),
+            let mut placement = pass
+                .fit_now(cluster, demand, partition)
+                .filter(&mut allowed)?;
+            let end = placement.window.end;
+            // The first plans usually take the room, and then the rest need not be made.
+            while let Some(plan) =
+                pass.owed
+                    .pay_next(&mut pass.timeline, cluster, demand, partition, end)
+            {
+                if !demand.licences.is_empty() || plan.meets(&placement) {
+                    placement = pass
+                        .fit_now(cluster, demand, partition)
+                        .filter(&mut allowed)?;
+                }
             }
-        })
+            Some(placement)
+        });
+        class
+            .refused
+            .set(Some(stamp).filter(|_| lacks_room && found.is_none()));
+        found
     }
 
     /// The partitions in which only other jobs keep `class` waiting. A job that waits for
@@ -265,18 +317,13 @@ impl Scheduler {
         earlier_tasks: u32,
         now: Time,
         purse: &dyn Credit,
-    ) -> Vec<PartitionId> {
-        let open = |choice: &&Choice| {
+    ) -> impl Iterator<Item = PartitionId> {
+        let open = move |choice: &&Choice| {
             self.obstacle(class, **choice, earlier_tasks, now, purse)
                 .is_none()
         };
-        class
-            .traits
-            .choices
-            .iter()
-            .filter(open)
-            .map(|choice| choice.partition)
-            .collect()
+        let choices = class.traits.choices.iter();
+        choices.filter(open).map(|choice| choice.partition)
     }
 
     /// What would keep `class` out of a partition even if no other job were in its way.
@@ -304,11 +351,13 @@ impl Scheduler {
         }
         self.policy_obstacle(class, choice, time_limit, earlier_tasks, purse)
             .or_else(|| {
-                let search = Search::new(&self.cluster, demand, choice.partition)?;
-                let unavailable = self.cluster.has_outages()
-                    && search
-                        .on_idle(|| self.cluster.nodes_up(choice.partition))
-                        .is_none();
+                let search = self
+                    .cluster
+                    .has_outages()
+                    .then(|| Search::new(&self.cluster, demand, choice.partition))??;
+                let unavailable = search
+                    .on_idle(|| self.cluster.nodes_up(choice.partition))
+                    .is_none();
                 unavailable.then_some(Reason::NodesUnavailable)
             })
     }
@@ -321,20 +370,20 @@ impl Scheduler {
         earlier_tasks: u32,
         purse: &dyn Credit,
     ) -> Option<Reason> {
-        let owner = &class.key.owner;
         if let Some((array, throttle)) = class.key.throttle
             && self.running_tasks(array) + earlier_tasks >= throttle
         {
             return Some(Reason::ArrayThrottle(throttle));
         }
-        if let Some(ceiling) =
-            self.tallies
-                .ceiling(&self.site().limits, owner, &limits::of_run(choice.totals))
-        {
+        if let Some(ceiling) = self.tallies.ceiling(
+            &self.site().limits,
+            class.key.owner,
+            &limits::of_run(choice.totals),
+        ) {
             return Some(Reason::Limit(ceiling));
         }
         let offer = Offer {
-            owner,
+            owner: &class.owner,
             partition: choice.partition,
             totals: choice.totals,
             time_limit,
@@ -343,23 +392,30 @@ impl Scheduler {
     }
 
     /// The jobs to displace so that the head of `class` can start, if there is any such need.
-    fn victims(
-        &self,
-        pass: &mut Pass,
-        id: ClassId,
-        class: &Class,
-        partitions: &[PartitionId],
-    ) -> Option<Vec<JobId>> {
+    fn victims(&self, pass: &mut Pass, id: ClassId, class: &Class) -> Option<Vec<JobId>> {
         if self.preemptible.is_empty() || pass.beyond_help.contains(&id) {
             return None;
         }
-        let mut searches = partitions
+        let mut searches = pass
+            .open
             .iter()
+            .filter(|&&partition| self.may_preempt(partition))
             .filter_map(|&partition| Search::new(&self.cluster, &class.key.demand, partition));
         let victims = searches.find_map(|search| {
-            preempt::Case::new(self, &pass.timeline, search, pass.now)?;
-            pass.catch_up(&self.cluster);
-            Some(preempt::Case::new(self, &pass.timeline, search, pass.now)?.victims())
+            preempt::Case::new(self, &pass.timeline, &search, pass.now)?;
+            let end = pass.now + search.demand.time_limit;
+            while pass
+                .owed
+                .pay_next(
+                    &mut pass.timeline,
+                    &self.cluster,
+                    search.demand,
+                    search.partition,
+                    end,
+                )
+                .is_some()
+            {}
+            Some(preempt::Case::new(self, &pass.timeline, &search, pass.now)?.victims())
         });
         if victims.is_none() {
             pass.beyond_help.push(id);
@@ -382,14 +438,19 @@ impl Scheduler {
     }
 
     /// Starts a job, or the first task of an array. Returns the id of what started.
-    fn start(&mut self, id: JobId, placement: &Placement, purse: &mut dyn Purse) -> JobId {
+    fn start(
+        &mut self,
+        id: JobId,
+        placement: &Placement,
+        timeline: &mut Timeline,
+        purse: &mut dyn Purse,
+    ) -> JobId {
         let now = placement.window.start;
         let id = self.split_first(id, now);
         let Some(job) = self.job(id) else { return id };
-        let (owner, root) = (job.owner.clone(), job.root());
         let time_limit = placement.time_limit();
         let offer = Offer {
-            owner: &owner,
+            owner: &job.owner,
             partition: placement.partition,
             totals: placement.totals(),
             time_limit,
@@ -406,10 +467,9 @@ impl Scheduler {
             weight: purse.hold(id, offer),
             leaving: None,
         };
-        self.fair_share.change_flow(&owner, run.weight, now);
-        self.edit(id, now, |job| job.run = Some(run));
-        self.effects.push(Effect::Start(id));
-        self.started_roots.push(root);
+        let claims = Vec::from_iter(placement.claims(&self.cluster, &job.demand));
+        timeline.note_start(&placement.window, &claims);
+        self.begin_run(id, run, claims, placement.partition);
         id
     }
 }

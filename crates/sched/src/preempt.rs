@@ -6,7 +6,8 @@ use std::ops::Range;
 
 use site::{NodeId, Time};
 
-use crate::timeline::{Search, Timeline};
+use crate::search::Search;
+use crate::timeline::Timeline;
 use crate::{JobId, Scheduler};
 
 /// How many sets of victims are tried in search of the very best, before a greedy choice is made.
@@ -21,7 +22,7 @@ struct Candidate {
 /// A job that preemption can make room for.
 pub(crate) struct Case<'a> {
     timeline: &'a Timeline,
-    search: Search<'a>,
+    search: &'a Search<'a>,
     window: Range<Time>,
     /// Youngest first. Sets of victims are positions in this list.
     candidates: Vec<Candidate>,
@@ -37,7 +38,7 @@ impl<'a> Case<'a> {
     pub fn new(
         scheduler: &Scheduler,
         timeline: &'a Timeline,
-        search: Search<'a>,
+        search: &'a Search<'a>,
         now: Time,
     ) -> Option<Case<'a>> {
         let window = search
@@ -120,7 +121,7 @@ impl<'a> Case<'a> {
             .chain(self.leaving.iter().copied())
             .collect();
         self.timeline
-            .slots(self.search, node, &self.window, &gone)
+            .slots_without(self.search, node, &self.window, &gone)
             .into()
     }
 

@@ -7,18 +7,21 @@ use site::Time;
 use crate::Resources;
 
 /// A step function: each amount holds from its time until the next one's.
+#[derive(Default)]
 pub(crate) struct Profile {
     steps: Vec<(Time, Resources)>,
 }
 
 impl Profile {
     /// A node that has `free` now, and gets the rest back at the times given.
-    pub fn new(
+    pub fn begin(
+        &mut self,
         now: Time,
         free: Resources,
         releases: impl Iterator<Item = (Time, Resources)>,
-    ) -> Profile {
-        let mut steps: Vec<_> = std::iter::once((now, free)).chain(releases).collect();
+    ) {
+        let steps = &mut self.steps;
+        steps.extend(std::iter::once((now, free)).chain(releases));
         steps.sort_unstable_by_key(|&(time, _)| time);
         steps.dedup_by(|later, earlier| {
             later.1 += earlier.1;
@@ -28,7 +31,15 @@ impl Profile {
             }
             same_time
         });
-        Profile { steps }
+    }
+
+    /// Until it is begun.
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+    }
+
+    pub fn clear(&mut self) {
+        self.steps.clear();
     }
 
     /// The steps that hold at some time in `window`.
@@ -43,34 +54,35 @@ impl Profile {
             .take_while(|&(time, _)| time < window.end)
     }
 
-    /// Whether less than `least` is free at some time in `window`.
+    /// What is free throughout `window`.
     #[inline]
-    pub fn runs_short(&self, window: &Range<Time>, least: Resources) -> bool {
-        let mut is_short = false;
+    pub fn least(&self, window: &Range<Time>) -> Resources {
+        let mut least = Resources::default();
         for &(time, free) in &self.steps {
-            if time > window.start && (is_short || time >= window.end) {
+            if time <= window.start {
+                least = free;
+            } else if time < window.end && least.cores > 0 {
+                least = least.min(free);
+            } else {
                 break;
             }
-            is_short = !free.covers(least);
         }
-        is_short
+        least
     }
 
     pub fn claim(&mut self, window: &Range<Time>, resources: Resources) {
-        let (first, end) = (self.step_at(window.start), self.step_at(window.end));
+        let [first, end] = [window.start, window.end].map(|time| step_at(&mut self.steps, time));
         for (_, free) in &mut self.steps[first..end] {
             *free -= resources;
         }
     }
+}
 
-    /// The index of the step that begins at `time`, made if there is none.
-    fn step_at(&mut self, time: Time) -> usize {
-        self.steps
-            .binary_search_by_key(&time, |&(time, _)| time)
-            .unwrap_or_else(|index| {
-                self.steps
-                    .insert(index, (time, self.steps[index.saturating_sub(1)].1));
-                index
-            })
-    }
+/// The index of the step that begins at `time`, made if there is none.
+pub(crate) fn step_at<T: Copy>(steps: &mut Vec<(Time, T)>, time: Time) -> usize {
+    let found = steps.binary_search_by_key(&time, |&(time, _)| time);
+    found.unwrap_or_else(|index| {
+        steps.insert(index, (time, steps[index.saturating_sub(1)].1));
+        index
+    })
 }

@@ -1,24 +1,32 @@
-//! The jobs that are ready to run, and the order in which they are considered.
+//! The jobs that are ready to run.
 //!
 //! Jobs of one owner with one demand form a *class*, within which the oldest always has the
 //! highest priority. A pass ranks only the head of each class, and one verdict serves the whole
 //! class, so a sweep of a million alike jobs costs a pass no more than one job does.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeSet, BinaryHeap};
+use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::collections::hash_map::Entry;
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::Bound::{Excluded, Unbounded};
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-use site::{PartitionId, Site, Time};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use site::{PartitionId, Time};
 
-use crate::fair_share::FairShare;
+use crate::owners::OwnerId;
 use crate::shortage::Foothold;
+use crate::stamps::Stamp;
 use crate::{Demand, Job, JobId, Owner, Priority, Totals};
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+/// An empty queue gives back the memory of all but this many classes.
+pub(crate) const ROOM_KEPT: usize = 256;
+
+#[derive(Clone, PartialEq, Eq)]
 pub(crate) struct ClassKey {
-    pub owner: Owner,
+    /// Of the rest, which is slow to hash.
+    pub hash: u64,
+    pub owner: OwnerId,
     pub demand: Arc<Demand>,
     /// A throttled array, with its `%N`, is a class of its own.
     pub throttle: Option<(JobId, u32)>,
@@ -42,47 +50,55 @@ pub(crate) struct Traits {
 
 pub(crate) struct Class {
     pub key: ClassKey,
+    pub owner: Owner,
     pub traits: Traits,
-    /// These two repeat what lies behind pointers, so that ruling a class out reads nothing else.
+    /// These repeat what lies behind pointers, so that ruling a class out reads nothing else.
     pub foothold: Foothold,
+    pub cores: u64,
     first_partition: Option<PartitionId>,
-    /// A position in [`Queue::owners`].
-    owner: usize,
+    /// When there was last no room for it.
+    pub refused: Cell<Option<Stamp>>,
     /// Kept beside the rest, so that ranking a class reads nothing else.
-    head: Member,
+    pub head: Member,
     rest: BTreeSet<Member>,
 }
 
 /// Ordered as jobs of one class run: oldest first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Member {
-    eligible: Time,
+    pub eligible: Time,
     root: JobId,
     pub id: JobId,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct ClassId(u32);
+pub(crate) struct ClassId(pub u32);
 
 #[derive(Default)]
 pub(crate) struct Queue {
     classes: Vec<Option<Class>>,
     vacant: Vec<ClassId>,
     by_key: FxHashMap<ClassKey, ClassId>,
-    owners: FxHashMap<Owner, usize>,
 }
 
 impl ClassKey {
-    fn of(job: &Job) -> ClassKey {
+    fn of(job: &Job, owner: OwnerId) -> ClassKey {
         let throttle = job
             .array
             .as_ref()
             .and_then(|array| Some((array.parent, array.throttle?)));
         ClassKey {
-            owner: job.owner.clone(),
+            hash: FxBuildHasher.hash_one((owner.member, &job.demand, throttle)),
+            owner,
             demand: job.demand.clone(),
             throttle,
         }
+    }
+}
+
+impl Hash for ClassKey {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.hash);
     }
 }
 
@@ -92,6 +108,12 @@ impl Class {
         self.first_partition
             .into_iter()
             .chain(others.map(|choice| choice.partition))
+    }
+
+    pub fn member_after(&self, after: Member) -> Option<Member> {
+        let head = Some(&self.head).filter(|&&head| head > after);
+        let later = || self.rest.range((Excluded(after), Unbounded)).next();
+        head.or_else(later).copied()
     }
 }
 
@@ -118,155 +140,71 @@ impl Queue {
         self.classes.get(id.0 as usize)?.as_ref()
     }
 
-    pub fn class_of(&self, job: &Job) -> Option<(ClassId, &Class)> {
-        let id = *self.by_key.get(&ClassKey::of(job))?;
-        Some((id, self.class(id)?))
+    /// One more than the highest id that a class may have.
+    pub fn span(&self) -> usize {
+        self.classes.len()
     }
 
-    /// Adds an eligible job, and returns its class's demand for it to share.
-    pub fn insert(&mut self, job: &Job, traits: impl FnOnce() -> Traits) -> Option<Arc<Demand>> {
-        let (member, key) = (Member::of(job)?, ClassKey::of(job));
-        if let Some(id) = self.by_key.get(&key) {
-            let class = self.classes[id.0 as usize].as_mut()?;
-            class.rest.insert(member.max(class.head));
-            class.head = member.min(class.head);
-            return Some(class.key.demand.clone());
-        }
+    /// In the order in which they lie in memory.
+    pub fn classes(&self) -> impl Iterator<Item = (ClassId, &Class)> {
+        let slots = (0..).map(ClassId).zip(&self.classes);
+        slots.filter_map(|(id, class)| Some((id, class.as_ref()?)))
+    }
+
+    /// Adds a job if it is eligible.
+    pub fn insert(
+        &mut self,
+        job: &Job,
+        owner: OwnerId,
+        traits: impl FnOnce() -> Traits,
+    ) -> Option<ClassId> {
+        let member = Member::of(job)?;
+        let place = match self.by_key.entry(ClassKey::of(job, owner)) {
+            Entry::Vacant(place) => place,
+            Entry::Occupied(known) => {
+                let class = self.classes[known.get().0 as usize].as_mut()?;
+                class.rest.insert(member.max(class.head));
+                class.head = member.min(class.head);
+                return Some(*known.get());
+            }
+        };
         let id = self.vacant.pop().unwrap_or_else(|| {
             self.classes.push(None);
             ClassId(self.classes.len() as u32 - 1)
         });
-        let next_owner = self.owners.len();
-        let owner = *self.owners.entry(job.owner.clone()).or_insert(next_owner);
-        self.by_key.insert(key.clone(), id);
         let traits = traits();
         self.classes[id.0 as usize] = Some(Class {
             first_partition: traits.choices.first().map(|choice| choice.partition),
-            foothold: Foothold::of(&key.demand),
-            key,
+            foothold: Foothold::of(&job.demand),
+            cores: job.demand.shape.cores(),
+            key: place.key().clone(),
+            owner: job.owner.clone(),
+            refused: Cell::new(None),
             traits,
-            owner,
             head: member,
             rest: BTreeSet::new(),
         });
-        None
+        Some(*place.insert(id))
     }
 
-    pub fn remove(&mut self, job: &Job) -> Option<()> {
-        let (member, key) = (Member::of(job)?, ClassKey::of(job));
-        let id = *self.by_key.get(&key)?;
-        let class = self.classes[id.0 as usize].as_mut()?;
+    pub fn remove(&mut self, job: &Job, id: ClassId) -> Option<()> {
+        let (member, class) = (Member::of(job)?, self.classes[id.0 as usize].as_mut()?);
         if class.head != member {
             class.rest.remove(&member);
         } else if let Some(next) = class.rest.pop_first() {
             class.head = next;
         } else {
+            self.by_key.remove(&class.key);
             self.classes[id.0 as usize] = None;
-            self.by_key.remove(&key);
             self.vacant.push(id);
             if self.by_key.is_empty() {
-                *self = Queue::default();
+                self.classes.clear();
+                self.vacant.clear();
+                self.classes.shrink_to(ROOM_KEPT);
+                self.vacant.shrink_to(ROOM_KEPT);
+                self.by_key.shrink_to(ROOM_KEPT);
             }
         }
         Some(())
-    }
-}
-
-/// A job's turn in a pass. Greater comes first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Turn {
-    level: Reverse<u32>,
-    points: i64,
-    member: Reverse<Member>,
-    pub class: ClassId,
-    /// How many tasks of the same record have had their turn and still wait.
-    pub earlier_tasks: u32,
-}
-
-impl Turn {
-    pub fn job(&self) -> JobId {
-        self.member.0.id
-    }
-}
-
-/// Visits the queue in order of priority. A class is dropped after its turn unless the caller
-/// asks to go on with it.
-pub(crate) struct Walk {
-    now: Time,
-    heap: BinaryHeap<Turn>,
-    /// Each owner's fair-share factor as the walk began.
-    factors: Vec<f64>,
-}
-
-impl Walk {
-    pub fn new(queue: &Queue, site: &Site, fair_share: &FairShare, now: Time) -> Walk {
-        let mut walk = Walk {
-            now,
-            heap: BinaryHeap::new(),
-            factors: vec![f64::NAN; queue.owners.len()],
-        };
-        let mut turns = Vec::with_capacity(queue.by_key.len());
-        for (id, class) in (0..).map(ClassId).zip(&queue.classes) {
-            let Some(class) = class else { continue };
-            if walk.factors[class.owner].is_nan() {
-                let owner = &class.key.owner;
-                walk.factors[class.owner] =
-                    fair_share.standing(&owner.project, Some(owner), now).factor;
-            }
-            turns.push(walk.turn(site, id, class, class.head));
-        }
-        walk.heap = turns.into();
-        walk
-    }
-
-    pub fn pop(&mut self) -> Option<Turn> {
-        self.heap.pop()
-    }
-
-    /// Drops the classes that `keep` refuses.
-    pub fn retain(&mut self, queue: &Queue, mut keep: impl FnMut(&Class) -> bool) {
-        // Asking in the order that classes lie in memory avoids most cache misses.
-        let mut kept = vec![false; queue.classes.len()];
-        let place = |turn: &Turn| turn.class.0 as usize;
-        self.heap.iter().for_each(|turn| kept[place(turn)] = true);
-        for (kept, class) in kept.iter_mut().zip(&queue.classes) {
-            *kept = *kept && class.as_ref().is_some_and(&mut keep);
-        }
-        self.heap.retain(|turn| kept[place(turn)]);
-    }
-
-    pub fn priority(&self, site: &Site, class: &Class, eligible: Time) -> Priority {
-        class
-            .traits
-            .priority
-            .after(site, self.now.since(eligible), self.factors[class.owner])
-    }
-
-    fn turn(&self, site: &Site, id: ClassId, class: &Class, member: Member) -> Turn {
-        Turn {
-            level: Reverse(class.traits.level),
-            points: self.priority(site, class, member.eligible).total(),
-            member: Reverse(member),
-            class: id,
-            earlier_tasks: 0,
-        }
-    }
-
-    /// Gives the next task of the same record a turn.
-    pub fn repeat(&mut self, turn: Turn) {
-        self.heap.push(turn);
-    }
-
-    /// Gives the next record of the class a turn.
-    pub fn advance(&mut self, queue: &Queue, site: &Site, turn: Turn) {
-        let Some(class) = queue.class(turn.class) else {
-            return;
-        };
-        let after = turn.member.0;
-        let next = Some(&class.head).filter(|&&head| head > after);
-        if let Some(&next) = next.or_else(|| class.rest.range((Excluded(after), Unbounded)).next())
-        {
-            self.heap.push(self.turn(site, turn.class, class, next));
-        }
     }
 }

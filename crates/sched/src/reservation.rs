@@ -75,6 +75,7 @@ impl Scheduler {
             self.check_free(node, &reservation, ignore_jobs)?;
             nodes.insert(node.0 as usize);
         }
+        self.cluster.touch();
         self.cluster.bookings.push(Booking { reservation, nodes });
         Ok(())
     }
@@ -106,6 +107,7 @@ impl Scheduler {
         let index = self
             .reservations()
             .position(|reservation| reservation.name == *name)?;
+        self.cluster.touch();
         Some(self.cluster.bookings.remove(index).reservation)
     }
 

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use site::{NodeId, NodeName, PartitionId, ProjectName, Seconds, Site, Time};
 
-use crate::cluster::Cluster;
+use crate::cluster::{Claims, Cluster};
 use crate::fair_share::FairShare;
 use crate::limits::{self, Tallies};
-use crate::queue::Queue;
+use crate::owners::{OwnerId, Owners};
+use crate::pass::Pass;
+use crate::queue::{Class, ClassId, Queue};
 use crate::watch::Watchers;
 use crate::{
     Ceiling, Ended, Job, JobId, JobRef, Outage, Owner, Progress, Resources, Run, Standing, TaskSet,
@@ -42,8 +44,17 @@ struct Family {
     running: u32,
 }
 
+/// A live job, and where the indexes have it.
+pub(crate) struct Record {
+    pub job: Arc<Job>,
+    pub owner: OwnerId,
+    /// While it is eligible and waits.
+    class: Option<ClassId>,
+}
+
 pub struct Scheduler {
-    pub(crate) jobs: FxHashMap<JobId, Arc<Job>>,
+    pub(crate) jobs: FxHashMap<JobId, Record>,
+    owners: Owners,
     pub(crate) cluster: Cluster,
     pub(crate) queue: Queue,
     pub(crate) fair_share: FairShare,
@@ -59,6 +70,8 @@ pub struct Scheduler {
     /// Jobs whose start their watchers have yet to hear of. They hear after the pass, which
     /// counts on the queue only shrinking.
     pub(crate) started_roots: Vec<JobId>,
+    /// The last pass, for its memory.
+    pub(crate) spare_pass: Option<Box<Pass>>,
     families: FxHashMap<JobId, Family>,
     /// The jobs that wait only for their begin time.
     sleepers: BTreeSet<(Time, JobId)>,
@@ -69,6 +82,8 @@ impl Scheduler {
     pub fn new(site: Arc<Site>, next_id: JobId) -> Scheduler {
         Scheduler {
             jobs: FxHashMap::default(),
+            owners: Owners::default(),
+            spare_pass: None,
             queue: Queue::default(),
             fair_share: FairShare::new(site.priority.half_life),
             tallies: Tallies::default(),
@@ -107,7 +122,7 @@ impl Scheduler {
         }
         for (owner, usage) in usage {
             self.fair_share.restore(
-                &owner,
+                self.owners.enrol(&owner),
                 usage,
                 flows.get(&owner).copied().unwrap_or(0.0),
                 now,
@@ -136,13 +151,25 @@ impl Scheduler {
         std::mem::take(&mut self.effects)
     }
 
+    /// As [`Scheduler::take_effects`], for a caller that keeps its list from pass to pass.
+    pub fn move_effects(&mut self, into: &mut Vec<Effect>) {
+        into.append(&mut self.effects);
+    }
+
     pub fn job(&self, id: JobId) -> Option<&Arc<Job>> {
-        self.jobs.get(&id)
+        self.jobs.get(&id).map(|record| &record.job)
+    }
+
+    pub(crate) fn class_of(&self, job: &Job) -> Option<(ClassId, &Class)> {
+        let id = self.jobs.get(&job.id)?.class?;
+        let class = self.queue.class(id)?;
+        // The caller may be asking about a change that it has yet to make.
+        (class.key.demand == job.demand && class.owner == job.owner).then_some((id, class))
     }
 
     /// Every pending and running record, in no order.
     pub fn jobs(&self) -> impl ExactSizeIterator<Item = &Arc<Job>> {
-        self.jobs.values()
+        self.jobs.values().map(|record| &record.job)
     }
 
     /// The live records of the job, array or task that `target` names by its root.
@@ -158,6 +185,7 @@ impl Scheduler {
 
     /// The limit on queued jobs that `count` more would pass.
     pub fn submission_ceiling(&self, owner: &Owner, count: u32) -> Option<Ceiling> {
+        let owner = self.owners.find(owner);
         self.tallies
             .ceiling(&self.site().limits, owner, &limits::of_submission(count))
     }
@@ -170,9 +198,12 @@ impl Scheduler {
         if let Some(array) = &mut job.array {
             array.parent = id;
         }
+        let depends = !job.dependencies.terms.is_empty();
         self.enter(Arc::new(job), now);
         self.effects.push(Effect::Changed(id));
-        self.review_dependencies(id, past, now);
+        if depends {
+            self.review_dependencies(id, past, now);
+        }
         id
     }
 
@@ -278,6 +309,9 @@ impl Scheduler {
     pub fn finish(&mut self, id: JobId, succeeded: bool, now: Time) -> Option<Arc<Job>> {
         self.stop_meter(id, now);
         let job = self.leave(id)?;
+        if self.watchers.is_empty() {
+            return Some(job);
+        }
         for heir in self.watchers.remove_name(&job) {
             self.conclude(heir, now);
         }
@@ -321,16 +355,22 @@ impl Scheduler {
     }
 
     pub fn set_shares(&mut self, project: ProjectName, shares: u32) {
+        let project = self.owners.enrol_project(&project);
         self.fair_share.set_shares(project, shares);
     }
 
     /// What to store of an owner's use whenever one of their runs starts or ends.
     pub fn usage(&self, owner: &Owner) -> Usage {
-        self.fair_share.usage(owner)
+        self.fair_share.usage(self.owners.find(owner))
     }
 
     pub fn standing(&self, project: &ProjectName, member: Option<&Owner>, now: Time) -> Standing {
-        self.fair_share.standing(project, member, now)
+        let (project, reading) = (
+            self.owners.find_project(project),
+            self.fair_share.reading(now),
+        );
+        let member = member.map(|owner| self.owners.find(owner).member);
+        self.fair_share.standing(project, member, reading)
     }
 
     /// The node of this name, if it is one that runs jobs.
@@ -384,25 +424,65 @@ impl Scheduler {
     }
 
     fn stop_meter(&mut self, id: JobId, now: Time) {
-        if let Some(job) = self.jobs.get(&id)
-            && let Some(run) = &job.run
+        if let Some(record) = self.jobs.get(&id)
+            && let Some(run) = &record.job.run
         {
-            self.fair_share.change_flow(&job.owner, -run.weight, now);
+            self.fair_share.change_flow(record.owner, -run.weight, now);
+        }
+    }
+
+    /// Gives a waiting record of one job its run, on `claims`.
+    pub(crate) fn begin_run(
+        &mut self,
+        id: JobId,
+        run: Run,
+        claims: Claims,
+        partition: PartitionId,
+    ) {
+        let Some(record) = self.jobs.get_mut(&id) else {
+            return;
+        };
+        if let Some(class) = record.class.take() {
+            self.queue.remove(&record.job, class);
+        }
+        self.fair_share
+            .change_flow(record.owner, run.weight, run.started);
+        self.tallies
+            .add(record.owner, &limits::of_run(run.totals()));
+        self.cluster.move_in(id, &run, claims);
+        if let Some(array) = &record.job.array {
+            self.families.entry(array.parent).or_default().running += 1;
+        }
+        if !self
+            .cluster
+            .site
+            .partition(partition)
+            .preempted_by
+            .is_empty()
+        {
+            self.preemptible.insert(id);
+        }
+        Arc::make_mut(&mut record.job).run = Some(run);
+        self.effects
+            .extend([Effect::Changed(id), Effect::Start(id)]);
+        if !self.watchers.is_empty() {
+            self.started_roots.push(record.job.root());
         }
     }
 
     /// Puts a record into every index that its state calls for. [`Scheduler::leave`] undoes it.
     fn enter(&mut self, mut job: Arc<Job>, now: Time) {
-        self.tallies
-            .add(&job.owner, &limits::of_submission(job.count()));
+        let (owner, mut class) = (self.owners.enrol(&job.owner), None);
+        self.tallies.add(owner, &limits::of_submission(job.count()));
         if let Some(array) = &job.array {
             let family = self.families.entry(array.parent).or_default();
             family.records.insert(job.id);
             family.running += u32::from(job.run.is_some());
         }
         if let Some(run) = &job.run {
-            self.cluster.move_in(&job, run);
-            self.tallies.add(&job.owner, &limits::of_run(run.totals()));
+            let claims = self.cluster.claims_of(&job.demand, run);
+            self.cluster.move_in(job.id, run, claims);
+            self.tallies.add(owner, &limits::of_run(run.totals()));
             if self
                 .partition_of(run)
                 .is_some_and(|id| !self.site().partition(id).preempted_by.is_empty())
@@ -410,13 +490,13 @@ impl Scheduler {
                 self.preemptible.insert(job.id);
             }
         } else {
-            self.line_up(&mut job, now);
+            class = self.line_up(&mut job, owner, now);
         }
-        self.jobs.insert(job.id, job.clone());
         self.watchers.add(&job, &self.jobs);
+        self.jobs.insert(job.id, Record { job, owner, class });
     }
 
-    fn line_up(&mut self, job: &mut Arc<Job>, now: Time) {
+    fn line_up(&mut self, job: &mut Arc<Job>, owner: OwnerId, now: Time) -> Option<ClassId> {
         let free_to_go = job.hold.is_none() && job.dependencies.progress() == Progress::Met;
         // A job that has been eligible stays so if the clock is set back.
         let due = job.not_before <= now.max(job.eligible.unwrap_or(now));
@@ -428,17 +508,20 @@ impl Scheduler {
             self.sleepers.insert((job.not_before, job.id));
         }
         let traits = || crate::admit::traits(&self.cluster, &self.levels, job);
-        if let Some(shared) = self.queue.insert(job, traits)
+        let class = self.queue.insert(job, owner, traits)?;
+        let shared = &self.queue.class(class)?.key.demand;
+        if !Arc::ptr_eq(shared, &job.demand)
             && let Some(job) = Arc::get_mut(job)
         {
-            job.demand = shared;
+            job.demand = shared.clone();
         }
+        Some(class)
     }
 
     fn leave(&mut self, id: JobId) -> Option<Arc<Job>> {
-        let job = self.jobs.remove(&id)?;
+        let Record { job, owner, class } = self.jobs.remove(&id)?;
         self.tallies
-            .remove(&job.owner, &limits::of_submission(job.count()));
+            .remove(owner, &limits::of_submission(job.count()));
         if let Some(family) = self.families.get_mut(&job.root()) {
             family.records.remove(&id);
             family.running -= u32::from(job.run.is_some());
@@ -447,13 +530,13 @@ impl Scheduler {
             }
         }
         if let Some(run) = &job.run {
-            self.cluster.move_out(&job, run);
-            self.tallies
-                .remove(&job.owner, &limits::of_run(run.totals()));
+            self.cluster.move_out(id, run);
+            self.tallies.remove(owner, &limits::of_run(run.totals()));
             self.preemptible.remove(&id);
+        } else if let Some(class) = class {
+            self.queue.remove(&job, class);
         } else {
             self.sleepers.remove(&(job.not_before, id));
-            self.queue.remove(&job);
         }
         Some(job)
     }

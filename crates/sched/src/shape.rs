@@ -79,10 +79,11 @@ impl Layout {
     }
 
     /// Deals the tasks out to the first nodes that offer slots, if they offer enough.
-    pub(crate) fn deal(
+    pub(crate) fn deal<T>(
         self,
         offers: impl Iterator<Item = (NodeId, u32)>,
-    ) -> Result<Vec<(NodeId, u32)>, u32> {
+        given: impl Fn(NodeId, u32) -> T,
+    ) -> Result<Vec<T>, u32> {
         let mut dealt = Vec::new();
         let mut found = 0;
         for (node, slots) in offers.filter(|&(_, slots)| slots > 0) {
@@ -90,7 +91,10 @@ impl Layout {
                 Layout::Spread { nodes, tasks } => tasks / nodes + u32::from(found < tasks % nodes),
                 Layout::Packed { tasks } => slots.min(tasks - found),
             };
-            dealt.push((node, tasks));
+            if dealt.is_empty() {
+                dealt.reserve(self.slots().min(16) as usize);
+            }
+            dealt.push(given(node, tasks));
             found = found.saturating_add(slots);
             if found >= self.slots() {
                 return Ok(dealt);
@@ -101,6 +105,17 @@ impl Layout {
 }
 
 impl Shape {
+    /// The fewest cores that it can be given.
+    pub(crate) fn cores(&self) -> u64 {
+        u64::from(self.layout.tasks()) * u64::from(self.cores_per_task)
+    }
+
+    /// Whether it turns any node down for what it is, rather than for what it has free.
+    pub(crate) fn is_choosy(&self) -> bool {
+        let lists = !self.only.is_empty() || !self.excluded.is_empty();
+        lists || self.gpu_model.is_some() || !self.constraint.alternatives.is_empty()
+    }
+
     pub(crate) fn allows(&self, site: &Site, node: NodeId) -> bool {
         let (name, kind) = (&site.node(node).name, site.type_of(node));
         let is_model = |model: &String| {
@@ -137,22 +152,16 @@ impl Shape {
         }
     }
 
-    /// How many slots (see [`Layout::slots`]) fit into `free` on a node that has `total`.
-    pub(crate) fn slots_in(&self, free: Resources, total: Resources) -> u32 {
-        if let Layout::Spread { .. } = self.layout {
-            return free
-                .covers(self.need(self.layout.tasks_per_slot(), total))
-                .into();
+    /// What its slots (see [`Layout::slots`]) take of a node that has `total`.
+    pub(crate) fn gauge(&self, total: Resources) -> Gauge {
+        let first = self.need(self.layout.tasks_per_slot(), total);
+        let further =
+            matches!(self.layout, Layout::Packed { .. }).then(|| first - self.need(0, total));
+        Gauge {
+            total,
+            first,
+            further,
         }
-        let fixed = self.need(0, total);
-        let one = self.need(1, total);
-        if !free.covers(one) {
-            return 0;
-        }
-        let (room, each) = (free - fixed, one - fixed);
-        let by_gpus = room.gpus.checked_div(each.gpus).unwrap_or(u32::MAX);
-        let by_memory = room.memory.checked_div(each.memory).unwrap_or(u64::MAX);
-        u64::from((room.cores / each.cores).min(by_gpus)).min(by_memory) as u32
     }
 
     /// Whether every node that offers `other` a slot is sure to offer this shape one too.
@@ -170,8 +179,36 @@ impl Shape {
             && self.cores_per_task <= other.cores_per_task
             && self.layout.tasks_per_slot() <= other.layout.tasks_per_slot()
             && (memory && gpus && self.exclusive <= other.exclusive)
-            && (&self.gpu_model, &self.constraint) == (&other.gpu_model, &other.constraint)
-            && (&self.only, &self.excluded) == (&other.only, &other.excluded)
+            && (!self.is_choosy()
+                || (&self.gpu_model, &self.constraint) == (&other.gpu_model, &other.constraint)
+                    && (&self.only, &self.excluded) == (&other.only, &other.excluded))
+    }
+}
+
+/// Measures what is free on a node in one shape's slots.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Gauge {
+    pub total: Resources,
+    first: Resources,
+    /// `None` if a node gives at most one.
+    further: Option<Resources>,
+}
+
+impl Gauge {
+    #[inline]
+    pub fn slots_in(&self, free: Resources) -> u32 {
+        if !free.covers(self.first) {
+            return 0;
+        }
+        let Some(each) = self.further else { return 1 };
+        let room = free - self.first;
+        let by_gpus = room.gpus.checked_div(each.gpus).unwrap_or(u32::MAX);
+        let most = (room.cores / each.cores).min(by_gpus);
+        // A division of this width is slow, and memory is seldom what runs out.
+        match each.memory.saturating_mul(most.into()) <= room.memory {
+            true => 1 + most,
+            false => 1 + (room.memory / each.memory) as u32,
+        }
     }
 }
 

@@ -20,6 +20,10 @@ impl Shortages {
             && small.reservation == large.reservation
     }
 
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
     pub fn rule_out(&mut self, demand: &Demand) -> bool {
         let slots = demand.shape.layout.slots();
         let found = self
@@ -52,11 +56,7 @@ impl Foothold {
         let shape = &demand.shape;
         Foothold {
             resources: shape.need(shape.layout.tasks_per_slot(), Resources::default()),
-            // The end of a reservation cuts a job short.
-            time: match demand.reservation {
-                Some(_) => Seconds::ZERO,
-                None => demand.time_limit,
-            },
+            time: demand.least_time(),
         }
     }
 

@@ -1,8 +1,4 @@
 //! The machine's future during one pass: running jobs until their limits, and planned ones after.
-//!
-//! Nodes are always taken first-fit, in the site file's order. That keeps plans stable: a job
-//! backfilled around a plan only removes choices that the plan did not make, so the next pass
-//! makes the same plan again.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -10,340 +6,266 @@ use std::ops::Range;
 use fixedbitset::FixedBitSet;
 use site::{NodeId, PartitionId, Seconds, Time};
 
-use crate::cluster::{Booking, Cluster, Pool, PoolId, Tenant};
+use crate::cluster::{Cluster, Pool, PoolId, Tenant};
 use crate::profile::Profile;
+use crate::search::{Placement, Search};
 use crate::shortage::{Foothold, Horizon};
-use crate::{Demand, JobId, Layout, Resources, Shape, Totals};
+use crate::tide::Tide;
+use crate::{Demand, JobId, Resources};
 
-/// Where and when a job could run.
-#[derive(Clone, Debug)]
-pub(crate) struct Placement {
-    pub partition: PartitionId,
-    pub window: Range<Time>,
-    /// Each node with its tasks, and what they take of it.
-    pub nodes: Vec<(NodeId, u32, Resources)>,
-}
-
-impl Placement {
-    pub fn totals(&self) -> Totals {
-        self.nodes
-            .iter()
-            .map(|&(_, _, resources)| resources)
-            .collect()
-    }
-
-    pub fn time_limit(&self) -> Seconds {
-        self.window.end.since(self.window.start)
-    }
-}
-
-/// One job's demand on one partition.
-#[derive(Clone, Copy)]
-pub(crate) struct Search<'a> {
-    pub cluster: &'a Cluster,
-    pub demand: &'a Demand,
-    pub partition: PartitionId,
-    booking: Option<&'a Booking>,
-    foothold: Foothold,
-}
-
-impl<'a> Search<'a> {
-    /// `None` if the demand names a reservation that is gone.
-    pub fn new(
-        cluster: &'a Cluster,
-        demand: &'a Demand,
-        partition: PartitionId,
-    ) -> Option<Search<'a>> {
-        let booking = match &demand.reservation {
-            Some(name) => Some(cluster.booking(name)?),
-            None => None,
-        };
-        Some(Search {
-            cluster,
-            demand,
-            partition,
-            booking,
-            foothold: Foothold::of(demand),
-        })
-    }
-
-    fn shape(&self) -> &'a Shape {
-        &self.demand.shape
-    }
-
-    fn whole_nodes(&self) -> bool {
-        self.shape().exclusive || self.cluster.site.partition(self.partition).whole_nodes
-    }
-
-    /// The time that the job would have if it started at `start`. A reservation cuts it short.
-    pub fn window(&self, start: Time) -> Option<Range<Time>> {
-        let end = start + self.demand.time_limit;
-        match self.booking.map(|booking| &booking.reservation) {
-            Some(own) => (own.start..own.end)
-                .contains(&start)
-                .then(|| start..end.min(own.end)),
-            None => Some(start..end),
-        }
-    }
-
-    /// Whether the job may use `node` at all.
-    pub fn allows(&self, node: NodeId) -> bool {
-        self.shape().allows(&self.cluster.site, node)
-            && self
-                .booking
-                .is_none_or(|booking| booking.nodes.contains(node.0 as usize))
-    }
-
-    /// Whether no reservation keeps the job off `node` during `window`.
-    fn is_open(&self, node: NodeId, window: &Range<Time>) -> bool {
-        self.booking.is_some()
-            || self
-                .cluster
-                .bookings_of(node, window.clone())
-                .next()
-                .is_none()
-    }
-
-    /// The slots that `node` offers if it has `free`.
-    pub fn slots(&self, node: NodeId, free: Resources) -> u32 {
-        let total = self.cluster.pool(node.into()).total;
-        let usable = (free == total || !self.whole_nodes()) && self.allows(node);
-        if usable {
-            self.shape().slots_in(free, total)
-        } else {
-            0
-        }
-    }
-
-    /// The nodes that might offer a slot now.
-    pub fn candidates(&self) -> impl Iterator<Item = NodeId> + use<'a> {
-        self.candidates_for(self.shape().layout.tasks_per_slot())
-    }
-
-    fn candidates_for(&self, tasks: u32) -> impl Iterator<Item = NodeId> + use<'a> {
-        self.cluster.nodes_with(
-            self.partition,
-            self.shape().need(tasks, Resources::default()),
-        )
-    }
-
-    /// Places the job on the first nodes whose `slots` suffice, or says how many slots there are.
-    pub fn place<I: Iterator<Item = NodeId>>(
-        &self,
-        window: Range<Time>,
-        nodes: impl Fn(u32) -> I,
-        slots: impl Fn(NodeId) -> u32,
-    ) -> Result<Placement, u32> {
-        let layout = self.shape().layout;
-        let together = match layout {
-            Layout::Packed { tasks } if tasks > 1 => nodes(tasks)
-                .find(|&node| slots(node) >= tasks)
-                .map(|node| vec![(node, tasks)]),
-            _ => None,
-        };
-        let dealt = match together {
-            Some(dealt) => dealt,
-            None => layout.deal(nodes(layout.tasks_per_slot()).map(|node| (node, slots(node))))?,
-        };
-        let nodes = dealt.into_iter().map(|(node, tasks)| {
-            let total = self.cluster.pool(node.into()).total;
-            (
-                node,
-                tasks,
-                if self.whole_nodes() {
-                    total
-                } else {
-                    self.shape().need(tasks, total)
-                },
-            )
-        });
-        Ok(Placement {
-            partition: self.partition,
-            window,
-            nodes: nodes.collect(),
-        })
-    }
-
-    /// Where the job would go if `nodes` were all idle.
-    pub fn on_idle<I: Iterator<Item = NodeId>>(&self, nodes: impl Fn() -> I) -> Option<Placement> {
-        let slots = |node: NodeId| self.slots(node, self.cluster.pool(node.into()).total);
-        // Looking for one node that holds a job too wide for any would read every node.
-        let widest = self
-            .cluster
-            .site
-            .node_types
-            .iter()
-            .map(|kind| kind.cores())
-            .max();
-        let nodes = |tasks| nodes().take(if Some(tasks) > widest { 0 } else { usize::MAX });
-        self.place(Time(0)..Time(0) + self.demand.time_limit, nodes, slots)
-            .ok()
-    }
-
-    /// Whether the job would fit now if reservations and plans did not count.
-    pub fn fits_what_is_free(&self) -> bool {
-        let slots = |node: NodeId| (node, self.slots(node, self.cluster.pool(node.into()).free));
-        self.shape()
-            .layout
-            .deal(self.candidates().map(slots))
-            .is_ok()
-    }
-}
-
+#[derive(Default)]
 pub(crate) struct Timeline {
     now: Time,
     /// Only pools that carry a plan need one: the others only gain as their tenants leave.
-    profiles: Vec<Option<Profile>>,
-    /// Every time at which a pool gains something, in order. Built for the first plan.
-    releases: Option<Vec<(Time, PoolId)>>,
+    profiles: Vec<Profile>,
+    planned: Vec<PoolId>,
+    /// When plans and reservations give each pool back, in order. Begun for the first plan.
+    returns: Vec<(Time, PoolId)>,
+    knows_reservations: bool,
+    /// For each partition.
+    tides: Vec<Tide>,
+    offers: Offers,
 }
 
 impl Timeline {
     pub fn new(now: Time) -> Timeline {
         Timeline {
             now,
-            profiles: Vec::new(),
-            releases: None,
+            ..Timeline::default()
+        }
+    }
+
+    /// Forgets every plan, and keeps the memory.
+    pub fn begin(&mut self, now: Time) {
+        (self.now, self.knows_reservations) = (now, false);
+        self.returns.clear();
+        self.tides.iter_mut().for_each(Tide::clear);
+        for pool in self.planned.drain(..) {
+            self.profiles[pool.index()].clear();
         }
     }
 
     /// A tenant that is past its limit is being killed, and still has its resources.
-    fn leaves(&self, tenant: &Tenant) -> Time {
-        tenant.until.max(self.now + Seconds(1))
+    fn leaves(&self, until: Time) -> Time {
+        until.max(self.now + Seconds(1))
     }
 
     fn profile(&self, id: PoolId) -> Option<&Profile> {
-        self.profiles.get(id.index())?.as_ref()
+        self.profiles
+            .get(id.index())
+            .filter(|profile| !profile.is_empty())
     }
 
-    /// What a pool has free throughout `window` if the jobs that are `gone` leave at once.
-    fn free(&self, id: PoolId, pool: &Pool, window: &Range<Time>, gone: &[JobId]) -> Resources {
-        let sum = |base, counts: &dyn Fn(&Tenant) -> bool| {
-            pool.tenants
-                .iter()
-                .filter(|tenant| counts(tenant))
-                .fold(base, |sum: Resources, tenant| sum + tenant.resources)
-        };
-        let Some(profile) = self.profile(id) else {
-            if window.start == self.now && gone.is_empty() {
-                return pool.free;
-            }
-            return sum(pool.free, &|tenant| {
-                self.leaves(tenant) <= window.start || gone.contains(&tenant.job)
-            });
-        };
-        let steps = profile.during(window).map(|(time, free)| match gone {
-            [] => free,
-            _ => sum(free, &|tenant| {
-                self.leaves(tenant) > time && gone.contains(&tenant.job)
-            }),
-        });
-        steps.fold(pool.total, Resources::min)
-    }
-
-    /// The slots that `node` offers throughout `window` if the jobs that are `gone` leave at once.
-    pub fn slots(&self, search: Search, node: NodeId, window: &Range<Time>, gone: &[JobId]) -> u32 {
-        // Most nodes that a plan looks at have gone to earlier plans, and this tells soonest.
-        let is_planned = |profile: &Profile| profile.runs_short(window, search.foothold.resources);
-        if (gone.is_empty() && self.profile(node.into()).is_some_and(is_planned))
-            || !search.is_open(node, window)
-        {
-            return 0;
+    /// What a pool has free throughout `window`.
+    #[inline]
+    fn free(&self, id: PoolId, pool: &Pool, window: &Range<Time>) -> Resources {
+        match self.profile(id) {
+            Some(profile) => profile.least(window),
+            None if window.start == self.now => pool.free,
+            None => pool.free_without(|tenant| tenant.until <= window.start),
         }
-        search.slots(
-            node,
-            self.free(node.into(), search.cluster.pool(node.into()), window, gone),
-        )
     }
 
-    pub fn has_licences(&self, search: Search, window: &Range<Time>) -> bool {
+    /// The slots that `node` offers throughout `window`.
+    #[inline]
+    fn slots(&self, search: &Search, node: NodeId, window: &Range<Time>) -> u32 {
+        let free = self.free(node.into(), search.cluster.pool(node.into()), window);
+        match free.cores > 0 && search.is_open(node, window) {
+            true => search.slots(node, free),
+            false => 0,
+        }
+    }
+
+    /// The same from now on, if the jobs that are `gone` leave at once.
+    pub fn slots_without(
+        &self,
+        search: &Search,
+        node: NodeId,
+        window: &Range<Time>,
+        gone: &[JobId],
+    ) -> u32 {
+        let pool = search.cluster.pool(node.into());
+        let given_back = |time| {
+            let goes =
+                |tenant: &Tenant| self.leaves(tenant.until) > time && gone.contains(&tenant.job);
+            pool.free_without(goes) - pool.free
+        };
+        let free = match self.profile(node.into()) {
+            Some(profile) => {
+                let steps = profile
+                    .during(window)
+                    .map(|(time, free)| free + given_back(time));
+                steps.fold(pool.total, Resources::min)
+            }
+            None => pool.free + given_back(self.now),
+        };
+        search.slots(node, free) * u32::from(search.is_open(node, window))
+    }
+
+    pub fn has_licences(&self, search: &Search, window: &Range<Time>) -> bool {
         let mut licences = search.cluster.licences(&search.demand.licences);
-        licences.all(|(id, seats)| {
-            self.free(id, search.cluster.pool(id), window, &[])
-                .covers(seats)
-        })
+        licences.all(|(id, seats)| self.free(id, search.cluster.pool(id), window).covers(seats))
     }
 
     /// Where the job can start now without touching a plan. Failing that, the slots that the
     /// nodes offer, if it was they that fell short.
-    pub fn fit_now(&self, search: Search) -> Result<Placement, Option<u32>> {
+    pub fn fit_now(&self, search: &Search) -> Result<Placement, Option<u32>> {
         let window = search
             .window(self.now)
             .filter(|window| self.has_licences(search, window))
             .ok_or(None)?;
-        let slots = |node| self.slots(search, node, &window, &[]);
+        let slots = |node| self.slots(search, node, &window);
         search
             .place(window.clone(), |tasks| search.candidates_for(tasks), slots)
             .map_err(Some)
     }
 
+    /// A time before which the job cannot start in `partition`, unless that is `deadline` or later.
+    pub fn no_sooner_than(
+        &mut self,
+        cluster: &Cluster,
+        demand: &Demand,
+        partition: PartitionId,
+        deadline: Time,
+    ) -> Option<Time> {
+        self.tides
+            .resize_with(cluster.site.partitions.len(), Tide::default);
+        let tide = &mut self.tides[partition.0 as usize];
+        tide.ensure(cluster, partition, self.now);
+        tide.first_with(demand.shape.cores(), demand.least_time(), deadline)
+    }
+
     /// The first time and place at which the job fits without touching a plan.
-    ///
+    fn earliest(&mut self, search: &Search, deadline: Time) -> Option<Placement> {
+        let soonest =
+            self.no_sooner_than(search.cluster, search.demand, search.partition, deadline)?;
+        self.note_reservations(search.cluster);
+        let mut offers = std::mem::take(&mut self.offers);
+        offers.begin(search.cluster.site.nodes.len());
+        let placement =
+            self.first_to_suffice(search, soonest.max(search.opens())..deadline, &mut offers);
+        self.offers = offers;
+        placement
+    }
+
     /// A node's offer can only rise when something on it ends, so the search steps through those
     /// times and looks at those nodes alone. Offers can fall unseen, as the window slides into a
     /// plan, so they are checked again whenever they seem to suffice.
-    pub fn earliest(&mut self, search: Search) -> Option<Placement> {
-        self.gather_releases(search.cluster);
-        let mut start = search
-            .booking
-            .map_or(self.now, |booking| booking.reservation.start.max(self.now));
-        let mut changed: Vec<NodeId> = match start == self.now {
-            true => search.candidates().collect(),
-            false => search.cluster.nodes_up(search.partition).collect(),
+    fn first_to_suffice(
+        &self,
+        search: &Search,
+        starts: Range<Time>,
+        offers: &mut Offers,
+    ) -> Option<Placement> {
+        let (cluster, mut start) = (search.cluster, starts.start);
+        let mut window = search.window(start).filter(|_| !starts.is_empty())?;
+        let ask = |node| offers.set(node, start, self.slots(search, node, &window));
+        match start == self.now {
+            true => search.candidates().for_each(ask),
+            false => cluster.nodes_up(search.partition).for_each(ask),
+        }
+        let leases = match start == self.now {
+            true => cluster.leases_after(Time(i64::MIN)),
+            false => cluster.leases_after(start),
         };
-        let releases = self.releases.as_deref().unwrap_or_default();
-        let later = &releases[releases.partition_point(|&(time, _)| time <= start)..];
-        let mut later = later.chunk_by(|a, b| a.0 == b.0);
-        let mut offers = Offers::new(search.cluster.site.nodes.len());
+        let mut leases = leases
+            .map(|(until, claims)| (self.leaves(until), claims))
+            .peekable();
+        let past = self.returns.partition_point(|&(time, _)| time <= start);
+        let mut returns = self.returns[past..].iter().peekable();
         let needed = u64::from(search.demand.shape.layout.slots());
         loop {
-            let window = search.window(start)?;
-            let slots = |node| self.slots(search, node, &window, &[]);
-            changed
-                .drain(..)
-                .for_each(|node| offers.set(node, slots(node)));
             if offers.sum.get() >= needed && self.has_licences(search, &window) {
-                let checked = |node| offers.revise(node, slots(node));
+                let checked =
+                    |node| offers.check(node, start, || self.slots(search, node, &window));
                 if let Ok(placement) = search.place(window.clone(), |_| offers.nodes(), checked) {
                     return Some(placement);
                 }
             }
-            let group = later.next()?;
-            start = group[0].0;
-            changed.extend(
-                group
-                    .iter()
-                    .filter_map(|&(_, pool)| search.cluster.usable_node(pool, search.partition)),
-            );
+            let next = [
+                leases.peek().map(|lease| lease.0),
+                returns.peek().map(|back| back.0),
+            ];
+            start = next
+                .into_iter()
+                .flatten()
+                .min()
+                .filter(|time| starts.contains(time))?;
+            window = search.window(start)?;
+            let mut ask = |pool| {
+                if let Some(node) = cluster.usable_node(pool, search.partition) {
+                    offers.set(node, start, self.slots(search, node, &window));
+                }
+            };
+            while let Some((_, claims)) = leases.next_if(|&(time, _)| time == start) {
+                claims.iter().for_each(|&(pool, _)| ask(pool));
+            }
+            while let Some(&(_, pool)) = returns.next_if(|&&(time, _)| time == start) {
+                ask(pool);
+            }
         }
     }
 
-    /// Sets a placement aside. For one that starts now, call this before the job moves in.
-    pub fn claim(&mut self, cluster: &Cluster, demand: &Demand, placement: &Placement) {
-        let nodes = placement
-            .nodes
+    /// The earliest place that any of `partitions` has for a job.
+    pub fn earliest_of(
+        &mut self,
+        cluster: &Cluster,
+        demand: &Demand,
+        partitions: &[PartitionId],
+    ) -> Option<Placement> {
+        // A later partition is taken only for a sooner start.
+        partitions
             .iter()
-            .map(|&(node, _, resources)| (node.into(), resources));
-        let mut ends = Vec::new();
-        for (id, resources) in nodes.chain(cluster.licences(&demand.licences)) {
+            .fold(None, |best: Option<Placement>, &partition| {
+                let deadline = best.as_ref().map_or(Time::NEVER, |best| best.window.start);
+                let search = Search::new(cluster, demand, partition);
+                search
+                    .and_then(|search| self.earliest(&search, deadline))
+                    .or(best)
+            })
+    }
+
+    /// Sets that place aside.
+    pub fn plan(
+        &mut self,
+        cluster: &Cluster,
+        demand: &Demand,
+        partitions: &[PartitionId],
+    ) -> Option<Placement> {
+        let placement = self.earliest_of(cluster, demand, partitions)?;
+        let claims = || placement.claims(cluster, demand);
+        for (id, resources) in claims() {
             if self.profiles.len() <= id.index() {
-                self.profiles.resize_with(id.index() + 1, || None);
+                self.profiles.resize_with(id.index() + 1, Profile::default);
             }
-            let mut profile = self.profiles[id.index()].take().unwrap_or_else(|| {
+            let mut profile = std::mem::take(&mut self.profiles[id.index()]);
+            if profile.is_empty() {
                 let pool = cluster.pool(id);
-                let releases = pool
-                    .tenants
-                    .iter()
-                    .map(|tenant| (self.leaves(tenant), tenant.resources));
-                Profile::new(self.now, pool.free, releases)
-            });
+                let release = |tenant: &Tenant| (self.leaves(tenant.until), tenant.resources);
+                profile.begin(self.now, pool.free, pool.tenants.iter().map(release));
+                self.planned.push(id);
+            }
             profile.claim(&placement.window, resources);
-            self.profiles[id.index()] = Some(profile);
-            ends.push((placement.window.end, id));
+            self.profiles[id.index()] = profile;
         }
-        if let Some(releases) = &mut self.releases {
-            let at = releases.partition_point(|&(time, _)| time <= placement.window.end);
-            releases.splice(at..at, ends);
+        let cores = placement.totals().cores.into();
+        self.tides[placement.partition.0 as usize].claim(&placement.window, cores);
+        let end = placement.window.end;
+        let (at, count) = (
+            self.returns.partition_point(|&(time, _)| time <= end),
+            self.returns.len(),
+        );
+        self.returns.extend(claims().map(|(id, _)| (end, id)));
+        self.returns[at..].rotate_left(count - at);
+        Some(placement)
+    }
+
+    /// Notes a run that starts now. Pools with no plan learn of it from the cluster.
+    pub fn note_start(&mut self, window: &Range<Time>, claims: &[(PoolId, Resources)]) {
+        for &(id, resources) in claims {
+            if self.profile(id).is_some() {
+                self.profiles[id.index()].claim(window, resources);
+            }
         }
     }
 
@@ -367,63 +289,61 @@ impl Timeline {
         horizon
     }
 
-    /// Whether anything has been planned. Until then, jobs that start need no [`Timeline::claim`].
-    pub fn has_plans(&self) -> bool {
-        self.releases.is_some()
-    }
-
-    fn gather_releases(&mut self, cluster: &Cluster) {
-        if self.releases.is_some() {
+    fn note_reservations(&mut self, cluster: &Cluster) {
+        if std::mem::replace(&mut self.knows_reservations, true) {
             return;
         }
-        let mut releases = Vec::new();
-        for (id, pool) in cluster.pools() {
-            releases.extend(pool.tenants.iter().map(|tenant| (self.leaves(tenant), id)));
-        }
         for booking in &cluster.bookings {
-            releases.extend(
-                booking
-                    .nodes
-                    .ones()
-                    .map(|node| (booking.reservation.end, NodeId(node as u32).into())),
-            );
+            let back = |node| (booking.reservation.end, NodeId(node as u32).into());
+            self.returns.extend(booking.nodes.ones().map(back));
         }
-        releases.sort_unstable_by_key(|&(time, _)| time);
-        self.releases = Some(releases);
+        self.returns.sort_unstable_by_key(|&(time, _)| time);
     }
 }
 
-/// The slots that each node was last seen to offer, and how many they offer together.
+/// The slots that each node was last seen to offer and for which start, and how many they offer together.
+#[derive(Default)]
 struct Offers {
-    slots: Vec<Cell<u32>>,
+    slots: Vec<Cell<(u32, Time)>>,
     /// The nodes that offer any, and perhaps some that no longer do.
     nodes: FixedBitSet,
     sum: Cell<u64>,
 }
 
 impl Offers {
-    fn new(nodes: usize) -> Offers {
-        Offers {
-            slots: vec![Cell::new(0); nodes],
-            nodes: FixedBitSet::with_capacity(nodes),
-            sum: Cell::new(0),
+    fn begin(&mut self, nodes: usize) {
+        self.slots.clear();
+        self.slots.resize(nodes, Cell::default());
+        self.nodes.clear();
+        self.nodes.grow(nodes);
+        self.sum.set(0);
+    }
+
+    fn set(&mut self, node: NodeId, start: Time, slots: u32) {
+        self.nodes.set(node.0 as usize, slots > 0);
+        self.revise(node, start, slots);
+    }
+
+    /// What `node` offers for `start`, asking only if it has not been seen for that.
+    fn check(&self, node: NodeId, start: Time, ask: impl FnOnce() -> u32) -> u32 {
+        match self.slots[node.0 as usize].get() {
+            (slots, seen) if seen == start => slots,
+            _ => self.revise(node, start, ask()),
         }
     }
 
-    fn set(&mut self, node: NodeId, slots: u32) {
-        self.nodes.set(node.0 as usize, slots > 0);
-        self.revise(node, slots);
-    }
-
-    fn revise(&self, node: NodeId, slots: u32) -> u32 {
-        let before = self.slots[node.0 as usize].replace(slots);
+    fn revise(&self, node: NodeId, start: Time, slots: u32) -> u32 {
+        let (before, _) = self.slots[node.0 as usize].replace((slots, start));
         self.sum
             .update(|sum| sum + u64::from(slots) - u64::from(before));
         slots
     }
 
     fn nodes(&self) -> impl Iterator<Item = NodeId> {
-        let offering = self.nodes.ones().filter(|&node| self.slots[node].get() > 0);
+        let offering = self
+            .nodes
+            .ones()
+            .filter(|&node| self.slots[node].get().0 > 0);
         offering.map(|node| NodeId(node as u32))
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use site::{Time, UserName};
 
+use crate::scheduler::Record;
 use crate::{Condition, Dependency, Ended, Job, JobId, JobRef, Progress, Scheduler};
 
 /// A job's name is its user's own.
@@ -24,21 +25,27 @@ fn name_of(job: &Job) -> Name {
 }
 
 impl Watchers {
-    /// Registers `job`, which is among `jobs`.
-    pub fn add(&mut self, job: &Job, jobs: &FxHashMap<JobId, Arc<Job>>) {
+    pub fn is_empty(&self) -> bool {
+        self.of.is_empty() && self.namesakes.is_empty()
+    }
+
+    /// Registers `job`, which is about to join `jobs`.
+    pub fn add(&mut self, job: &Job, jobs: &FxHashMap<JobId, Record>) {
         for condition in job.dependencies.open() {
             if let Some(target) = condition.target() {
                 self.of.entry(target.id).or_default().insert(job.id);
                 continue;
             }
             self.namesakes.entry(name_of(job)).or_insert_with(|| {
-                let alike = jobs.values().filter(|other| {
+                let alike = jobs.values().map(|record| &record.job).filter(|other| {
                     (&other.owner.user, &other.name) == (&job.owner.user, &job.name)
                 });
                 alike.map(|other| (other.root(), other.id)).collect()
             });
         }
-        if let Some(namesakes) = self.namesakes.get_mut(&name_of(job)) {
+        if !self.namesakes.is_empty()
+            && let Some(namesakes) = self.namesakes.get_mut(&name_of(job))
+        {
             namesakes.insert((job.root(), job.id));
         }
     }

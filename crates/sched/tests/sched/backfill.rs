@@ -173,3 +173,74 @@ fn backfill_reaches_the_end_of_a_long_queue_of_different_jobs() {
     let short = rig.submit(ask(2, 60));
     assert_eq!(rig.pass(), [short]);
 }
+
+/// A pass leaves out the plans and searches that it thinks cannot matter. A forecast leaves out
+/// none, so the jobs that it has starting now are what the pass must start.
+#[test]
+fn a_pass_starts_what_planning_everything_would() {
+    let partition = |name: &str, nodes: &str| {
+        format!("[partitions.{name}]\nnodes = '{nodes}'\nmax_time = '1d'\nrate = '1 SU/core-min'\n")
+    };
+    let more = [
+        partition("low", "n[1-4]"),
+        partition("middle", "n[4-7]"),
+        partition("high", "n[8-10]"),
+        "[priority]\nhalf_life = '1h'\n[licences]\nansys = 3\n[scheduling]\nplan_depth = 1000"
+            .into(),
+    ];
+    let choices: [&[&str]; 6] = [
+        &["low"],
+        &["middle"],
+        &["high"],
+        &["high"],
+        &["high", "low"],
+        &["main"],
+    ];
+    let mut waited = 0;
+    for seed in 0..30 {
+        let (mut random, mut rig) = (fastrand::Rng::with_seed(seed), Rig::new(10, &more.concat()));
+        let booking = Reservation {
+            name: "works".parse().unwrap(),
+            start: rig.after(100),
+            end: rig.after(130),
+            nodes: ["n2".parse().unwrap(), "n9".parse().unwrap()].into(),
+            users: Vec::new(),
+            projects: Vec::new(),
+            maintenance: true,
+        };
+        rig.sched.reserve(booking, true, rig.now).unwrap();
+        for _ in 0..200 {
+            // Jobs end early, on time, or past their limits.
+            let ends = |job: &&std::sync::Arc<Job>| {
+                let odds = |run: &Run| if run.until() <= rig.now { 128 } else { 4 };
+                job.run
+                    .as_ref()
+                    .is_some_and(|run| random.u8(..) < odds(run))
+            };
+            let over = Vec::from_iter(rig.sched.jobs().filter(ends).map(|job| job.id));
+            over.into_iter().for_each(|id| rig.end(id, true));
+            let mut ask = random_ask(&mut random);
+            let kinds = choices.len() - usize::from(seed % 2 == 0) * 2;
+            ask.partitions = choices[random.usize(..kinds)]
+                .iter()
+                .map(|&name| name.into())
+                .collect();
+            ask.licences.retain(|_| seed % 3 == 0);
+            let who = owner("u", ["p", "q", "r"][random.usize(..3)]);
+            if random.bool() && rig.sched.admit(&ask, &who).is_ok() {
+                rig.submit_with(ask, |job| job.owner = who);
+            }
+            let mut forecast = rig.sched.forecast(rig.now, &Free);
+            for id in rig.pass() {
+                assert_eq!(forecast.remove(&id).unwrap().start, rig.now, "seed {seed}");
+            }
+            assert!(
+                forecast.values().all(|plan| plan.start > rig.now),
+                "seed {seed}"
+            );
+            waited += forecast.len();
+            rig.wait(1);
+        }
+    }
+    assert!(waited > 30_000, "the queue must be long, and had {waited}");
+}

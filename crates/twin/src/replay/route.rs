@@ -1,5 +1,7 @@
 //! Where a job's owner would send it.
 
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use ledger::{Allocation, Tariff};
@@ -15,7 +17,9 @@ const TOLERANCE: f64 = 1.5;
 /// The same for all jobs of one shape, partition and project, whatever their time limits.
 pub struct Route {
     /// Its time limit is yet to be set.
-    pub demand: Demand,
+    demand: Demand,
+    /// By time limit, so that alike jobs share one.
+    demands: RefCell<FxHashMap<Seconds, Arc<Demand>>>,
     /// The longest that all its partitions allow.
     pub longest: Seconds,
     /// Its workload names a partition, and it is not going there.
@@ -25,11 +29,28 @@ pub struct Route {
     pub slowest: f64,
 }
 
+impl Route {
+    pub fn demand(&self, time_limit: Seconds) -> Arc<Demand> {
+        let mut known = self.demands.borrow_mut();
+        // A log with no limits of its own has as many as it has run times.
+        if known.len() > 64 {
+            known.clear();
+        }
+        let new = || {
+            Arc::new(Demand {
+                time_limit,
+                ..self.demand.clone()
+            })
+        };
+        known.entry(time_limit).or_insert_with(new).clone()
+    }
+}
+
 /// Cores, nodes, GPUs, memory, partition, owner if that matters, and the first limit that it is under.
 type Key = (u32, u32, u32, u32, Option<u32>, u32, usize);
 
 pub struct Router {
-    known: FxHashMap<Key, Option<Arc<Route>>>,
+    known: FxHashMap<Key, Option<Rc<Route>>>,
     /// Of the slowest type of node in each partition.
     efficiency: Vec<f64>,
     /// Every partition's longest time, in order.
@@ -123,7 +144,7 @@ impl Router {
         sched: &Scheduler,
         workload: &Workload,
         job: &Job,
-    ) -> Option<Arc<Route>> {
+    ) -> Option<Rc<Route>> {
         let owner = if self.has_private_partitions {
             job.owner
         } else {
@@ -141,7 +162,7 @@ impl Router {
         if let Some(known) = self.known.get(&key) {
             return known.clone();
         }
-        let route = self.find(sched, workload, job).map(Arc::new);
+        let route = self.find(sched, workload, job).map(Rc::new);
         self.known.entry(key).or_insert(route).clone()
     }
 
@@ -181,6 +202,7 @@ impl Router {
             slowest: ids().map(|id| slowness[id.0 as usize]).fold(0.0, f64::max),
             slowness,
             demand: admitted.demand,
+            demands: RefCell::default(),
         })
     }
 }

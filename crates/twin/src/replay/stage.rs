@@ -2,13 +2,14 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use fastrand::Rng;
 use ledger::{Fate as Ending, Hold, Ledger, RunId, Tariff};
 use protocol::Digest;
 use rustc_hash::FxHashMap;
-use sched::{Demand, Effect, JobId, Offer, Outage, Reservation, Scheduler};
+use sched::{Effect, JobId, Offer, Outage, Reservation, Scheduler};
 use site::{NodeId, PartitionId, Role, Seconds, Site, Time};
 
 use super::route::{Route, Router, tariff};
@@ -33,7 +34,7 @@ enum Event {
 struct Live {
     /// Its position in the workload.
     index: usize,
-    route: Arc<Route>,
+    route: Rc<Route>,
     /// The seconds of work that it has yet to do, at the workload's pace.
     left: f64,
     queued: Time,
@@ -103,6 +104,7 @@ pub struct Stage<'a> {
     dice: FxHashMap<NodeId, Rng>,
     nodes_down: usize,
     name: Arc<str>,
+    effects: Vec<Effect>,
     result: Replay,
 }
 
@@ -159,6 +161,7 @@ impl<'a> Stage<'a> {
             dice,
             nodes_down: 0,
             name: "".into(),
+            effects: Vec::new(),
             result,
         }
     }
@@ -344,10 +347,7 @@ impl<'a> Stage<'a> {
             Seconds((limit * route.slowest).ceil() as u64).clamp(Seconds(1), route.longest);
         let (owner, demand) = (
             self.workload.owners[job.owner as usize].clone(),
-            Demand {
-                time_limit,
-                ..route.demand.clone()
-            },
+            route.demand(time_limit),
         );
         let id = self.sched.submit(
             sched::Job::new(self.name.clone(), owner, demand, self.now),
@@ -369,7 +369,9 @@ impl<'a> Stage<'a> {
                 now,
             },
         );
-        for effect in self.sched.take_effects() {
+        self.sched.move_effects(&mut self.effects);
+        self.effects.reverse();
+        while let Some(effect) = self.effects.pop() {
             let (Effect::Start(id) | Effect::Preempt { victim: id, .. }) = effect else {
                 continue;
             };
