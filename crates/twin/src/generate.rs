@@ -2,10 +2,11 @@
 //!
 //! TARA's three kinds of user are published. Their sizes and times here are assumed.
 
+use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use fastrand::Rng;
-use site::{NodeType, ParseError, Seconds, Site, Time};
+use site::{NodeType, ParseError, Partition, Seconds, Site, Time};
 
 use crate::workload::{Job, Workload, numbered};
 
@@ -13,6 +14,8 @@ use crate::workload::{Job, Workload, numbered};
 const START: Time = Time(1_546_819_200);
 /// The most that [`activity`] gives.
 const BUSIEST: f64 = 1.8;
+/// By default, simulations ask no more than this of their nodes, unless the load itself is more.
+const FULLEST: f64 = 0.9;
 const MOST_JOBS: usize = 20_000_000;
 const PROJECTS_OF_A_KIND: i64 = 18;
 /// How many jobs of a kind are drawn to learn its mean size.
@@ -78,16 +81,17 @@ pub struct Recipe {
     pub length: Length,
     /// The core-seconds asked for, over those that the open partitions have.
     pub load: f64,
-    /// By default AI has what GPU nodes can take, and bioinformatics a quarter of the rest.
+    /// By default it follows the hardware; see [`Machine::usual_mix`].
     pub mix: Option<Mix>,
     pub seed: u64,
 }
 
-/// What the jobs must fit.
+/// What the jobs must fit: the partitions that are open to all and never preempted.
 struct Machine<'a> {
-    /// The nodes of the partitions that are open to all and never preempted.
     plain: Vec<&'a NodeType>,
     with_gpus: Vec<&'a NodeType>,
+    /// The partition with the most memory for each core, unless that is the default one.
+    roomy: Option<(&'a Partition, Vec<&'a NodeType>)>,
     widest: u32,
     longest: Seconds,
 }
@@ -96,60 +100,73 @@ fn log_uniform(random: &mut Rng, low: f64, high: f64) -> f64 {
     low * (high / low).powf(random.f64())
 }
 
-impl Machine<'_> {
-    fn of(site: &Site) -> Machine<'_> {
-        let is_open = |partition: &&site::Partition| {
+fn cores_of(nodes: &[&NodeType]) -> f64 {
+    nodes.iter().map(|kind| f64::from(kind.cores())).sum()
+}
+
+fn mib_per_core(kind: &NodeType) -> u32 {
+    u32::try_from(kind.memory.mib() / u64::from(kind.cores())).unwrap_or(u32::MAX)
+}
+
+impl<'a> Machine<'a> {
+    fn of(site: &'a Site) -> Machine<'a> {
+        let open = site.partitions.iter().filter(|partition| {
             partition.default || partition.projects.is_empty() && partition.preempted_by.is_empty()
-        };
-        let mut nodes: Vec<_> = site
-            .partitions
-            .iter()
-            .filter(is_open)
-            .flat_map(|partition| &partition.nodes)
-            .collect();
-        nodes.sort();
-        nodes.dedup();
-        let (with_gpus, plain): (Vec<_>, Vec<_>) = nodes
+        });
+        let nodes = BTreeSet::from_iter(open.clone().flat_map(|partition| &partition.nodes));
+        let (with_gpus, plain) = nodes
             .into_iter()
             .map(|&node| site.type_of(node))
             .partition(|kind| kind.gpus() > 0);
+        let kinds = |partition: &Partition| {
+            Vec::from_iter(partition.nodes.iter().map(|&node| site.type_of(node)))
+        };
+        let room = |kinds: &[&NodeType]| kinds.iter().map(|kind| mib_per_core(kind)).min();
         let usual = site.partition(site.default_partition());
-        let limits = [site.limits.project.cores, site.limits.user.cores]
-            .into_iter()
-            .flatten();
-        let widest = limits.fold(
-            usual
-                .nodes
-                .iter()
-                .map(|&node| site.type_of(node).cores())
-                .sum::<u32>()
-                / 6,
-            u32::min,
-        );
+        let usual_kinds = kinds(usual);
+        let roomy = open
+            .map(|partition| (partition, kinds(partition)))
+            .filter(|(_, kinds)| kinds.iter().all(|kind| kind.gpus() == 0))
+            .filter(|(_, kinds)| room(kinds) > room(&usual_kinds))
+            .max_by_key(|(partition, kinds)| (room(kinds), partition.max_time));
+        let limits = [site.limits.project.cores, site.limits.user.cores];
+        let sixth = (cores_of(&usual_kinds) / 6.0) as u32;
         Machine {
             plain,
             with_gpus,
-            widest: widest.max(1),
+            roomy,
+            widest: limits.into_iter().flatten().fold(sixth, u32::min).max(1),
             longest: usual.max_time,
         }
     }
 
+    /// AI has what GPU nodes can take, and bioinformatics a quarter of the rest, or more where
+    /// simulations would overfill the nodes that are left to them.
+    fn usual_mix(&self, load: f64) -> Mix {
+        let plain = cores_of(&self.plain);
+        let roomy = self
+            .roomy
+            .as_ref()
+            .map_or(0.0, |(_, kinds)| cores_of(kinds));
+        let simulation = (0.75 * plain).min((plain - roomy) * (FULLEST / load).max(1.0));
+        Mix([simulation, cores_of(&self.with_gpus), plain - simulation])
+    }
+
     fn draw(&self, kind: Kind, random: &mut Rng) -> Job {
-        let pool = if kind == Kind::Ai || self.plain.is_empty() {
-            &self.with_gpus
-        } else {
-            &self.plain
+        let pool = match (kind, &self.roomy) {
+            (Kind::Bioinformatics, Some((_, kinds))) => kinds,
+            _ if kind == Kind::Ai || self.plain.is_empty() => &self.with_gpus,
+            _ => &self.plain,
         };
         let node = pool[random.usize(..pool.len())];
         let power_of_two = |random: &mut Rng, most: u32| 1 << random.u32(..=most.ilog2());
         let (cores, gpus, memory_per_core, hours) = match kind {
             Kind::Simulation => (power_of_two(random, self.widest), 0, 0, 48.0),
             Kind::Ai => (node.cores(), node.gpus(), 0, 24.0),
-            // They need the memory that the largest nodes have, as often as those occur.
             Kind::Bioinformatics => (
                 power_of_two(random, node.cores().min(32)),
                 0,
-                (node.memory.mib() / u64::from(node.cores())) as u32,
+                mib_per_core(node),
                 24.0,
             ),
         };
@@ -180,15 +197,8 @@ fn activity(seconds: f64) -> f64 {
 
 pub fn generate(site: &Site, recipe: Recipe) -> Result<Workload, ParseError> {
     let (machine, mut random) = (Machine::of(site), Rng::with_seed(recipe.seed));
-    let [plain, with_gpus] = [&machine.plain, &machine.with_gpus].map(|nodes| {
-        nodes
-            .iter()
-            .map(|kind| f64::from(kind.cores()))
-            .sum::<f64>()
-    });
-    let Mix(shares) = recipe
-        .mix
-        .unwrap_or(Mix([0.75 * plain, with_gpus, 0.25 * plain]));
+    let cores = cores_of(&machine.plain) + cores_of(&machine.with_gpus);
+    let Mix(shares) = recipe.mix.unwrap_or_else(|| machine.usual_mix(recipe.load));
     if shares[Kind::Ai as usize] > 0.0 && machine.with_gpus.is_empty() {
         return Err(ParseError::new(
             "the mix has AI jobs, and no open partition has GPUs",
@@ -203,8 +213,7 @@ pub fn generate(site: &Site, recipe: Recipe) -> Result<Workload, ParseError> {
             f64::from(job.cores) * job.runs_for.0 as f64
         };
         if share > 0.0 {
-            share * recipe.load * (plain + with_gpus) * SAMPLE as f64
-                / (0..SAMPLE).map(work).sum::<f64>()
+            share * recipe.load * cores * SAMPLE as f64 / (0..SAMPLE).map(work).sum::<f64>()
         } else {
             0.0
         }
@@ -212,6 +221,8 @@ pub fn generate(site: &Site, recipe: Recipe) -> Result<Workload, ParseError> {
     let (rate, mut seconds) = (rates.iter().sum::<f64>(), 0.0);
     let mut workload = Workload::default();
     workload.zone = Some(site.timezone.clone());
+    let roomy = machine.roomy.as_ref();
+    let roomy = roomy.map(|(partition, _)| workload.partition(partition.name.as_str()));
     loop {
         seconds += crate::exponential(&mut random, 1.0 / (rate * BUSIEST));
         match recipe.length {
@@ -240,6 +251,7 @@ pub fn generate(site: &Site, recipe: Recipe) -> Result<Workload, ParseError> {
         workload.add(Job {
             submitted: START + Seconds(seconds as u64),
             owner,
+            partition: roomy.filter(|_| kind == Kind::Bioinformatics),
             ..machine.draw(kind, &mut random)
         });
     }

@@ -255,3 +255,78 @@ fn a_job_on_a_failed_node_is_run_again() {
         failed.all.jobs + failed.oddities.get(&Oddity::FailedTooOften).unwrap_or(&0)
     );
 }
+
+#[test]
+fn a_sacct_dump_is_replayed_beside_its_own_waits() {
+    let row = |id: &str, partition: &str, times: &str, state: &str, cores: u32| {
+        let [submit, start, end, elapsed] = Vec::from_iter(times.split(' '))[..] else {
+            panic!()
+        };
+        let date = |time: &str| {
+            if time == "None" {
+                time.to_owned()
+            } else {
+                format!("2026-03-02T{time}:00")
+            }
+        };
+        let [submit, start, end] = [submit, start, end].map(date);
+        format!(
+            "tara|{id}|ann|p1|{partition}|{submit}|{start}|{end}|{elapsed}:00|02:00:00|{state}|cpu={cores},mem={cores}G,node={}\n",
+            cores.div_ceil(40)
+        )
+    };
+    let dump = [
+        "Cluster|JobID|User|Account|Partition|Submit|Start|End|Elapsed|Timelimit|State|AllocTRES\n"
+            .into(),
+        row("1", "devel", "08:00 08:00 09:00 01:00", "COMPLETED", 80),
+        row("1.batch", "", "08:00 08:00 09:00 01:00", "COMPLETED", 40),
+        row("2", "devel", "08:10 09:20 09:30 00:10", "FAILED", 4),
+        row("3", "compute", "08:20 08:20 08:25 00:05", "NODE_FAIL", 2),
+        row(
+            "4",
+            "compute",
+            "08:30 None 08:40 00:00",
+            "CANCELLED by 0",
+            0,
+        ),
+    ];
+    let workload = read(&dump.concat()).unwrap();
+    let Summary { all, oddities, .. } = summary(&tara(""), &workload, Policy::Site);
+    // The second waits for the first's two nodes, from 08:10 to 09:00.
+    assert_eq!((all.jobs, all.mean_wait_s), (2, 1500.0));
+    assert_eq!(
+        (all.recorded_mean_wait_s, all.su),
+        (Some(2100.0), Su::whole(4840))
+    );
+    assert_eq!(
+        oddities,
+        [(Oddity::NeverRan, 1), (Oddity::Interrupted, 1)].into()
+    );
+}
+
+#[test]
+fn a_generated_load_is_one_that_the_machine_can_carry() {
+    for load in [0.5, 0.8] {
+        let recipe = Recipe {
+            length: Length::Days(20),
+            load,
+            mix: None,
+            seed: 1,
+        };
+        let (site, mut cores) = (tara(""), [0.0; 2]);
+        for job in generate(&site, recipe)
+            .unwrap()
+            .jobs
+            .iter()
+            .filter(|job| job.gpus == 0)
+        {
+            cores[usize::from(job.partition.is_some())] +=
+                (u64::from(job.cores) * job.runs_for.0) as f64 / (20.0 * 86_400.0);
+        }
+        assert!(cores[0] < 2400.0 && cores[1] < 1536.0, "{cores:?}");
+        assert!(
+            ((cores[0] + cores[1]) / 3936.0 - load).abs() < 0.06,
+            "{cores:?}"
+        );
+    }
+}

@@ -20,6 +20,35 @@ pub struct Lines<'a> {
     terminator: Option<u8>,
 }
 
+/// A saved file as UTF-8, if it is gzipped or in UTF-16.
+pub fn unpack<'a>(input: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
+    let (mut start, mut input) = peek(Box::new(input))?;
+    if start.starts_with(&[0x1f, 0x8b]) {
+        (start, input) = peek(Box::new(MultiGzDecoder::new(input)))?;
+    }
+    let refuse = |what: &str| Err(io::Error::new(io::ErrorKind::InvalidData, what));
+    let encoding = match start[..] {
+        [b'P', b'K', 3, 4] | [0xd0, 0xcf, 0x11, 0xe0] => {
+            return refuse(
+                "it is a workbook or a zip archive; save the sheet as CSV, or unpack it",
+            );
+        }
+        [0xfd, b'7', b'z', b'X'] | [b'B', b'Z', b'h', _] | [0x28, 0xb5, 0x2f, 0xfd] => {
+            return refuse(
+                "it is not packed by gzip; unpack it into a pipe, and give - as the file",
+            );
+        }
+        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => UTF_16LE,
+        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => UTF_16BE,
+        _ => return Ok(input),
+    };
+    Ok(Box::new(
+        DecodeReaderBytesBuilder::new()
+            .encoding(Some(encoding))
+            .build(input),
+    ))
+}
+
 impl<'a> Lines<'a> {
     pub fn new(input: Input<'a>) -> Self {
         Self {
@@ -28,34 +57,6 @@ impl<'a> Lines<'a> {
             number: 0,
             terminator: None,
         }
-    }
-
-    pub fn unpacking(input: impl Read + 'a) -> io::Result<Self> {
-        let (mut start, mut input) = peek(Box::new(input))?;
-        if start.starts_with(&[0x1f, 0x8b]) {
-            (start, input) = peek(Box::new(MultiGzDecoder::new(input)))?;
-        }
-        let refuse = |what: &str| Err(io::Error::new(io::ErrorKind::InvalidData, what));
-        let encoding = match start[..] {
-            [b'P', b'K', 3, 4] | [0xd0, 0xcf, 0x11, 0xe0] => {
-                return refuse(
-                    "it is a workbook or a zip archive; save the sheet as CSV, or unpack it",
-                );
-            }
-            [0xfd, b'7', b'z', b'X'] | [b'B', b'Z', b'h', _] | [0x28, 0xb5, 0x2f, 0xfd] => {
-                return refuse(
-                    "it is not packed by gzip; unpack it into a pipe, and give - as the file",
-                );
-            }
-            [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => UTF_16LE,
-            [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => UTF_16BE,
-            _ => return Ok(Self::new(input)),
-        };
-        Ok(Self::new(Box::new(
-            DecodeReaderBytesBuilder::new()
-                .encoding(Some(encoding))
-                .build(input),
-        )))
     }
 
     /// How many lines have been read.

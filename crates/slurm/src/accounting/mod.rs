@@ -27,6 +27,7 @@ use site::text::quoted;
 pub use self::column::Column;
 use self::layout::Layout;
 use self::lines::Lines;
+pub use self::lines::unpack;
 pub use self::row::{JobNumber, Measured, Row};
 pub use self::value::{Calendar, DateOrder};
 
@@ -97,7 +98,7 @@ impl<'a> Reader<'a> {
 
     /// For a file: parsable or of fixed width, perhaps gzipped, perhaps saved by a spreadsheet.
     pub fn saved(input: impl Read + 'a, calendar: Calendar) -> std::io::Result<Self> {
-        Ok(Self::new(Lines::unpacking(input)?, calendar, false))
+        Ok(Self::new(Lines::new(unpack(input)?), calendar, false))
     }
 
     fn new(lines: Lines<'a>, calendar: Calendar, live: bool) -> Self {

@@ -4,7 +4,7 @@ mod recorded;
 mod swf;
 
 use std::collections::BTreeMap;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufReader, Read};
 
 use jiff::tz::TimeZone;
 use rustc_hash::FxHashMap;
@@ -104,35 +104,23 @@ pub(crate) fn note(counts: &mut Counts, oddity: Oddity) {
     *counts.entry(oddity).or_default() += 1;
 }
 
-/// The text of a file that may be gzipped, or in UTF-16.
-fn unpack<'a>(input: impl Read + 'a) -> io::Result<Box<dyn BufRead + 'a>> {
-    let mut input = BufReader::with_capacity(1 << 16, input);
-    match input.fill_buf()? {
-        [0x1f, 0x8b, ..] => Ok(Box::new(BufReader::with_capacity(
-            1 << 16,
-            flate2::bufread::MultiGzDecoder::new(input),
-        ))),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
-            let mut bytes = Vec::new();
-            input.read_to_end(&mut bytes)?;
-            Ok(Box::new(io::Cursor::new(
-                site::text::decode(&bytes).map_err(io::Error::other)?,
-            )))
-        }
-        _ => Ok(Box::new(input)),
-    }
-}
-
 impl Workload {
     /// A log in the Standard Workload Format, or saved `sacct` output whose times are in `zone`.
     /// The error has a line for each fault.
     pub fn read(input: impl Read, zone: &TimeZone) -> Result<Workload, Vec<String>> {
         let unreadable = |error: io::Error| vec![format!("it cannot be read: {error}")];
-        let mut text = unpack(input).map_err(unreadable)?;
-        let start = String::from_utf8_lossy(text.fill_buf().map_err(unreadable)?).to_lowercase();
-        let is_dump = start
+        let text = slurm::accounting::unpack(input).map_err(unreadable)?;
+        // The first read of an unpacked stream may be of a few bytes.
+        let (mut start, mut text) = (Vec::new(), BufReader::with_capacity(1 << 16, text));
+        text.by_ref()
+            .take(1 << 16)
+            .read_to_end(&mut start)
+            .map_err(unreadable)?;
+        let is_dump = String::from_utf8_lossy(&start)
+            .to_lowercase()
             .lines()
             .any(|line| line.contains("jobid") && !line.trim_start().starts_with(';'));
+        let text = start.as_slice().chain(text);
         let (mut workload, mut faults) = (Workload::default(), Vec::new());
         let read = if is_dump {
             recorded::read(text, zone, &mut workload, &mut faults)
@@ -140,6 +128,11 @@ impl Workload {
             swf::read(text, &mut workload, &mut faults)
         };
         read.map_err(unreadable)?;
+        for pair in workload.jobs.windows(2) {
+            if pair[0].submitted > pair[1].submitted {
+                note(&mut workload.counts, Oddity::Unsorted);
+            }
+        }
         if faults.is_empty() {
             Ok(workload.finish())
         } else {
@@ -170,13 +163,6 @@ impl Workload {
         } else if job.runs_for > job.limit {
             note(&mut self.counts, Oddity::PastItsLimit);
             job.runs_for = job.limit;
-        }
-        if self
-            .jobs
-            .last()
-            .is_some_and(|last| last.submitted > job.submitted)
-        {
-            note(&mut self.counts, Oddity::Unsorted);
         }
         self.jobs.push(job);
     }

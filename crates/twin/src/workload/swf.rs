@@ -128,6 +128,25 @@ pub(crate) fn numbered(user: i64, group: i64) -> Owner {
     }
 }
 
+/// The usual line, of nothing but small whole numbers and spaces, which is read much sooner so.
+fn plain_fields(line: &[u8]) -> Option<[i64; 18]> {
+    let (mut fields, mut words) = ([0; 18], line.split(|&byte| byte == b' '));
+    for field in &mut fields {
+        let word = words.find(|word| !word.is_empty())?;
+        let (sign, digits) = word
+            .strip_prefix(b"-")
+            .map_or((1, word), |digits| (-1, digits));
+        if !(1..10).contains(&digits.len()) || !digits.iter().all(u8::is_ascii_digit) {
+            return None;
+        }
+        *field = sign
+            * digits
+                .iter()
+                .fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0'));
+    }
+    words.all(<[u8]>::is_empty).then_some(fields)
+}
+
 fn fields(line: &str) -> Result<[i64; 18], String> {
     let (mut fields, mut count) = ([-1; 18], 0);
     let separator =
@@ -154,6 +173,12 @@ pub fn read(
 ) -> io::Result<()> {
     let (mut log, mut bytes, mut number) = (Log::default(), Vec::new(), 0);
     while faults.len() < MOST_FAULTS && text.read_until(b'\n', &mut bytes)? > 0 {
+        if let Some(fields) = plain_fields(bytes.trim_ascii_end()) {
+            number += 1;
+            log.job(fields, workload);
+            bytes.clear();
+            continue;
+        }
         for line in String::from_utf8_lossy(&bytes).trim_end().split('\r') {
             number += 1;
             let line = line.trim_start_matches('\u{feff}').trim();

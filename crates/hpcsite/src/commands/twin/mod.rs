@@ -192,8 +192,6 @@ fn history(home: &Home) -> Outcome<Option<Workload>> {
             "run it as whoever started the centre, or name a log",
         )
     })?;
-    // A store keeps runs in the order in which they started, which is no fault of theirs.
-    workload.counts.remove(&twin::workload::Oddity::Unsorted);
     Ok((!workload.jobs.is_empty()).then(|| workload.finish()))
 }
 
