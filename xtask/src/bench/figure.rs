@@ -17,6 +17,8 @@ pub enum Amount {
     Time(Duration),
     Bytes(u64),
     PerSecond(f64),
+    /// From 0 to 1.
+    Share(f64),
 }
 
 #[derive(Clone, Copy)]
@@ -26,6 +28,8 @@ pub enum Target {
     RatioAtMost(f64),
     Under(Amount),
     Over(Amount),
+    /// Of the peer's amount.
+    Within(Amount),
 }
 
 impl Figure {
@@ -60,6 +64,10 @@ impl Figure {
             Target::RatioAtMost(most) => (format!("≤ {}", times(most)), ratio <= most),
             Target::Under(most) => (format!("< {most}"), ours < most.value()),
             Target::Over(least) => (format!("> {least}"), ours > least.value()),
+            Target::Within(most) => (
+                format!("± {most}"),
+                (ours - ours / ratio).abs() <= most.value(),
+            ),
         };
         format!("{wanted}: {}", if met { "met" } else { "**missed**" })
     }
@@ -103,7 +111,7 @@ impl Amount {
         match self {
             Amount::Time(time) => time.as_secs_f64(),
             Amount::Bytes(bytes) => bytes as f64,
-            Amount::PerSecond(rate) => rate,
+            Amount::PerSecond(value) | Amount::Share(value) => value,
         }
     }
 }
@@ -117,6 +125,7 @@ impl fmt::Display for Amount {
             (Amount::Bytes(_), _) => (1e6, " MB"),
             (Amount::PerSecond(_), ..1e5) => (1.0, "/s"),
             (Amount::PerSecond(_), _) => (1e6, " M/s"),
+            (Amount::Share(_), _) => (0.01, "%"),
         };
         write!(f, "{}{unit}", rounded(self.value() / scale))
     }

@@ -9,6 +9,8 @@ mod money;
 mod portal;
 mod queue;
 mod readers;
+mod rehearsal;
+mod twin;
 mod visitor;
 
 use std::fs;
@@ -20,6 +22,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::part::{self, Part};
 use crate::scratch::Scratch;
+use crate::shell::Shell;
 use crate::slurm::{PACKAGES as SLURM, Slurm};
 use crate::workspace;
 use figure::Figure;
@@ -84,6 +87,24 @@ pub const PARTS: &[Part<Benchmark>] = &[
         packages: &[],
         run: |bench| desk::run(&bench.binary),
     },
+    Part {
+        name: "easy",
+        about: "replaying the KTH log, beside AccaSim",
+        packages: &[&["time"]],
+        run: |bench| twin::easy(&bench.binary),
+    },
+    Part {
+        name: "replay",
+        about: "replaying a million jobs under TARA's policy",
+        packages: &[&["time"]],
+        run: |bench| twin::tara(&bench.binary),
+    },
+    Part {
+        name: "rehearsal",
+        about: "one workload on a real Slurm and in the twin; takes twenty minutes",
+        packages: &[SLURM],
+        run: |bench| rehearsal::run(&bench.binary),
+    },
 ];
 
 /// Prints a Markdown table. A missed target is shown, but only a wrong answer is a failure.
@@ -140,6 +161,23 @@ fn median(samples: usize, sample: impl FnMut() -> Result<Duration>) -> Result<Du
     let mut samples = samples.collect::<Result<Vec<_>>>()?;
     samples.sort();
     Ok(samples[samples.len() / 2])
+}
+
+/// A command that prints JSON, on one core.
+struct Pinned {
+    time: Duration,
+    peak_memory: u64,
+    json: serde_json::Value,
+}
+
+/// Its time is the median of `samples`.
+fn pinned(shell: &Shell, samples: usize, line: &str) -> Result<Pinned> {
+    let line = format!("exec /usr/bin/time -f %M -o peak taskset -c 0 {line} > json 2> remarks");
+    Ok(Pinned {
+        time: median(samples, || time(shell.command("sh").args(["-c", &line])))?,
+        peak_memory: shell.read("peak")?.trim().parse::<u64>()? << 10,
+        json: serde_json::from_str(&shell.read("json")?)?,
+    })
 }
 
 /// Shares `0..count` among threads.

@@ -4,24 +4,16 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use serde_json::Value;
 
 use super::dump::Dump;
 use super::figure::{Amount, Figure, Target};
 use super::history::{History, SITE};
-use super::{median, time};
+use super::{Pinned, median, pinned, time};
 use crate::centre::Centre;
 use crate::scratch::Scratch;
-use crate::shell::Shell;
 use crate::{install, workspace};
 
 const BILLED_RUNS: usize = 2_000_000;
-
-struct Pricing {
-    time: Duration,
-    peak_memory: u64,
-    total_su: f64,
-}
 
 pub fn bill(binary: &Path) -> Result<Vec<Figure>> {
     let scratch = Scratch::new()?;
@@ -36,17 +28,18 @@ pub fn bill(binary: &Path) -> Result<Vec<Figure>> {
     };
     dump.write(&shell.folder().join("dump"))?;
 
-    let ours = price(&shell, "hpcsite bill dump --json")?;
-    let plain = price(&shell, "python \"$PEER\" dump")?;
-    let tuned = price(&shell, "python \"$PEER\" dump --categories")?;
+    let ours = pinned(&shell, 3, "hpcsite bill dump --json")?;
+    let plain = pinned(&shell, 3, "python \"$PEER\" dump")?;
+    let tuned = pinned(&shell, 3, "python \"$PEER\" dump --categories")?;
     for theirs in [&plain, &tuned] {
-        let totals = (ours.total_su, theirs.total_su);
+        let total = |run: &Pinned| run.json["total_su"].as_f64().context("no total_su");
+        let totals = (total(&ours)?, total(theirs)?);
         ensure!(
             (totals.0 / totals.1 - 1.0).abs() < 1e-9,
             "the totals differ: {totals:?}"
         );
     }
-    let rate_beside = |peer, theirs: &Pricing| {
+    let rate_beside = |peer, theirs: &Pinned| {
         Figure::new(
             "`bill`, rows on one core",
             Amount::rate(BILLED_RUNS, ours.time),
@@ -63,17 +56,6 @@ pub fn bill(binary: &Path) -> Result<Vec<Figure>> {
         )
         .beside("pandas with categories", Amount::Bytes(tuned.peak_memory)),
     ])
-}
-
-fn price(shell: &Shell, line: &str) -> Result<Pricing> {
-    let pinned = format!("/usr/bin/time -f %M -o peak taskset -c 0 {line} > bill 2> remarks");
-    let time = median(3, || time(shell.command("sh").args(["-c", &pinned])))?;
-    let bill: Value = serde_json::from_str(&shell.read("bill")?)?;
-    Ok(Pricing {
-        time,
-        peak_memory: shell.read("peak")?.trim().parse::<u64>()? << 10,
-        total_su: bill["total_su"].as_f64().context("no total_su")?,
-    })
 }
 
 pub fn ledger(history: &History) -> Result<Vec<Figure>> {

@@ -1,0 +1,150 @@
+//! Whether the twin is true: one workload on a real Slurm, and then in the twin.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+
+use super::figure::{Amount, Figure, Target};
+use crate::centre::Centre;
+use crate::scratch::Scratch;
+use crate::shell::Shell;
+use crate::slurm::Slurm;
+
+const CORES: f64 = 400.0;
+/// For how long jobs arrive, and what they ask of the machine meanwhile.
+const ARRIVALS: f64 = 900.0;
+const LOAD: f64 = 1.0;
+
+struct Job {
+    after: Duration,
+    options: String,
+    work: f64,
+}
+
+/// What a job did, in seconds.
+#[derive(Clone, Copy)]
+struct Run {
+    submitted: f64,
+    waited: f64,
+    ran: f64,
+    cores: f64,
+}
+
+/// Some take a few cores wherever they are, and some up to half of the nodes.
+fn workload() -> Vec<Job> {
+    let (mut random, mut jobs) = (fastrand::Rng::with_seed(1), Vec::<Job>::new());
+    while jobs.iter().map(|job| job.work).sum::<f64>() < LOAD * CORES * ARRIVALS {
+        let (cores, size) = match (random.bool(), random.u32(1..=5), 1 << random.u32(1..=5)) {
+            (true, nodes, _) => (40 * nodes, format!("-N{nodes} --ntasks-per-node=40")),
+            (false, _, cores) => (cores, format!("-c{cores}")),
+        };
+        let seconds = (15.0 * 10_f64.powf(random.f64())).round();
+        let minutes = (seconds * (1.1 + random.f64()) / 60.0).ceil();
+        jobs.push(Job {
+            after: Duration::from_secs_f64(random.f64() * ARRIVALS),
+            options: format!("{size} -t{minutes} --wrap 'sleep {seconds}'"),
+            work: f64::from(cores) * seconds,
+        });
+    }
+    jobs.sort_by_key(|job| job.after);
+    jobs
+}
+
+pub fn run(binary: &Path) -> Result<Vec<Figure>> {
+    let scratch = Scratch::new()?;
+    let slurm = Slurm::prepare(&scratch)?;
+    let centre = Centre::new(&scratch, slurm.shell.clone(), binary)?;
+    // Jobs are about a hundred times shorter than real ones, so Slurm's cycles are its shortest.
+    let private = slurm.fill(include_str!("../../files/slurm/private.toml"));
+    let private = private.replace(
+        "bf_interval=1",
+        "bf_interval=1,bf_resolution=1,bf_window=60",
+    );
+    centre.write_site(&(include_str!("../../files/bench/rehearsal.toml").to_owned() + &private))?;
+    let shell = &centre.shell;
+    shell.ok("hpcsite slurm render ../etc")?;
+    slurm.start()?;
+    slurm.add_account("p1")?;
+
+    let (jobs, began) = (workload(), Instant::now());
+    for Job { after, options, .. } in &jobs {
+        std::thread::sleep(after.saturating_sub(began.elapsed()));
+        shell.ok(&format!("sbatch -o /dev/null {options}"))?;
+    }
+    while !shell.ok("squeue -h")?.is_empty() {
+        std::thread::sleep(Duration::from_secs(5));
+    }
+    let sacct = "sacct -aXP --noconvert -S now-1days -E now";
+    let completed = format!("{sacct} -n -o State | grep -c COMPLETED");
+    shell.awaits(&completed, &jobs.len().to_string())?;
+    shell.ok(&format!(
+        "{sacct} -o JobID,User,Account,Partition,Submit,Start,End,Elapsed,Timelimit,State,AllocTRES > dump"
+    ))?;
+    let twin = shell.json("hpcsite twin replay dump --swf twin.swf")?;
+    let ours = runs(shell, "awk '!/^;/ { print $2, $3, $4, $5 }' twin.swf")?;
+    let theirs = runs(
+        shell,
+        &format!(
+            "SLURM_TIME_FORMAT=%s {sacct} -n -o Submit,Start,ElapsedRaw,AllocCPUS | awk -F'|' '{{ print $1, $2 - $1, $3, $4 }}'"
+        ),
+    )?;
+    ensure!(
+        ours.len() == jobs.len() && theirs.len() == jobs.len(),
+        "jobs were lost"
+    );
+
+    let mean_wait = theirs.iter().map(|run| run.waited).sum::<f64>() / jobs.len() as f64;
+    let end = theirs
+        .iter()
+        .map(|run| run.submitted + run.waited + run.ran);
+    let span = end.fold(0.0, f64::max) - theirs[0].submitted;
+    let utilisation = theirs.iter().map(|run| run.ran * run.cores).sum::<f64>() / span / CORES;
+    let errors = ours
+        .iter()
+        .zip(&theirs)
+        .map(|(a, b)| (a.waited - b.waited).abs());
+    let mut errors = Vec::from_iter(errors);
+    errors.sort_by(f64::total_cmp);
+    let field = |name: &str| twin[name].as_f64().with_context(|| format!("no {name}"));
+    let time = |seconds| Amount::Time(Duration::from_secs_f64(seconds));
+    let error = |name, percent: usize| {
+        let what = format!(
+            "The twin: the {name} error in the starts of {} jobs",
+            jobs.len()
+        );
+        Figure::new(what, time(errors[(errors.len() - 1) * percent / 100]))
+    };
+    Ok(vec![
+        Figure::new(
+            "The twin: utilisation",
+            Amount::Share(field("utilisation")?),
+        )
+        .beside("Slurm", Amount::Share(utilisation))
+        .target(Target::Within(Amount::Share(0.02))),
+        Figure::new("The twin: the mean wait", time(field("mean_wait_s")?))
+            .beside("Slurm", time(mean_wait))
+            .target(Target::RatioAtLeast(0.9))
+            .target(Target::RatioAtMost(1.1)),
+        error("median", 50),
+        error("90th percentile of the", 90),
+        error("largest", 100),
+    ])
+}
+
+fn runs(shell: &Shell, line: &str) -> Result<Vec<Run>> {
+    let read = |row: &str| {
+        let numbers = row
+            .split(' ')
+            .map(str::parse)
+            .collect::<Result<Vec<f64>, _>>()?;
+        let [submitted, waited, ran, cores] = numbers[..].try_into()?;
+        Ok(Run {
+            submitted,
+            waited,
+            ran,
+            cores,
+        })
+    };
+    shell.ok(line)?.lines().map(read).collect()
+}
