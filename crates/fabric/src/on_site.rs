@@ -36,7 +36,7 @@ impl Fabric {
         let topology = site.fabric.topology.as_ref()?;
         Some(Fabric::with_hosts(
             topology,
-            format!("{}: {topology}", site.name),
+            format!("{} ({topology})", site.name),
             &mut hosts(site),
         ))
     }

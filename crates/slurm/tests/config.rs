@@ -101,6 +101,68 @@ fn taras_policy_reaches_slurm() {
 }
 
 #[test]
+fn the_fabric_and_its_placement_reach_slurm() {
+    let mut site = tara("");
+    let switches = rendered(&site, SlurmFile::Topology);
+    assert_eq!(
+        line(&switches, "SwitchName=leaf3"),
+        "SwitchName=leaf3 Nodes=tara-c-[055-060],tara-m-[001-006]"
+    );
+    // The last leaf has only login nodes.
+    assert_eq!(
+        line(&switches, "SwitchName=fabric"),
+        "SwitchName=fabric Switches=leaf[0-4]"
+    );
+    for (placement, setting, caveat) in [
+        (
+            site::Placement::Isolated,
+            ",max_switch_wait=432000",
+            "cannot isolate",
+        ),
+        (
+            site::Placement::Spread,
+            "TopologyParam=Dragonfly",
+            "only if it does not fit on one",
+        ),
+    ] {
+        assert!(!rendered(&site, SlurmFile::Slurm).contains(setting));
+        site.fabric.placement = placement;
+        assert!(rendered(&site, SlurmFile::Slurm).contains(setting));
+        assert!(
+            render(&site, &target(OLDEST))
+                .unwrap()
+                .warnings
+                .concat()
+                .contains(caveat)
+        );
+    }
+
+    let folder = tempfile::tempdir().unwrap();
+    site.fabric.file = Some(folder.path().join("cabled"));
+    assert!(
+        render(&site, &target(OLDEST))
+            .is_err_and(|faults| faults.to_string().contains("cabled: cannot be read"))
+    );
+    fs::write(
+        folder.path().join("cabled"),
+        "SwitchName=a Nodes=tara-c-[001-060],tara-m-[001-008],tara-g-[001-002],storage1",
+    )
+    .unwrap();
+    let switches = rendered(&site, SlurmFile::Topology);
+    assert!(
+        switches.contains("SwitchName=off-fabric Nodes=tara-d-[001-003]")
+            && !switches.contains("storage1")
+    );
+    assert!(
+        render(&site, &target(OLDEST))
+            .unwrap()
+            .warnings
+            .concat()
+            .contains("does not have tara-d-[001-003]")
+    );
+}
+
+#[test]
 fn verbatim_lines_add_replace_and_leave_out() {
     let site = tara(
         "[slurm.verbatim]\nslurm = ['maxjobcount=7', 'KillWait=']\ngres = 'AutoDetect=nvml'\npartitions.devel = ['MaxNodes=1 DefMemPerCPU=9', 'PriorityTier=']",

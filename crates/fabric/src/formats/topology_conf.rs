@@ -190,15 +190,19 @@ impl Names {
     }
 }
 
-/// The tree that Slurm should see: the switches of `hosts`, their groups, and a top. Every spine
+/// The tree that Slurm should see: the switches of `nodes`, their groups, and a top. Every spine
 /// joins the same leaves, and listing each would only slow Slurm's search. Islands get no common
-/// top, so that no job spans two. `others` are nodes that are not on the fabric.
-pub fn lines(fabric: &Fabric, hosts: &[HostId], others: &[&str]) -> Vec<Line> {
-    let mut leaves: BTreeMap<_, Vec<&str>> = BTreeMap::new();
-    for &host in hosts {
-        let switch = fabric.switch_of(host);
-        let place = (fabric[switch].island, fabric[switch].group, switch);
-        leaves.entry(place).or_default().push(&fabric[host].name);
+/// top, so that no job spans two. Each node has its name in Slurm, and may not be on the fabric.
+pub fn lines(fabric: &Fabric, nodes: &[(&str, Option<HostId>)]) -> Vec<Line> {
+    let (mut leaves, mut others) = (BTreeMap::<_, Vec<&str>>::new(), Vec::new());
+    for &(name, host) in nodes {
+        match host.map(|host| fabric.switch_of(host)) {
+            Some(switch) => leaves
+                .entry((fabric[switch].island, fabric[switch].group, switch))
+                .or_default()
+                .push(name),
+            None => others.push(name),
+        }
     }
     let (mut lines, mut names) = (Vec::new(), Names::default());
     let mut add = |name: &str, key, children: String| {

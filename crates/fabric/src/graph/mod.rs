@@ -286,7 +286,7 @@ impl Fabric {
     }
 
     /// Of every link, in bytes a second.
-    pub(crate) fn capacities(&self) -> &[f64] {
+    pub fn capacities(&self) -> &[f64] {
         &self.capacities
     }
 

@@ -238,7 +238,8 @@ impl<'a> Router<'a> {
         Ok(())
     }
 
-    /// Flows take turns to place a part, each where the links' loads add up to least.
+    /// Flows take turns to place a part. A route's load is the sum of the fourth powers of its
+    /// links': the hottest decides, and between like ones the shorter route.
     fn adapt(&self, flows: &[Flow], routes: &mut Routes) -> Result<(), ParseError> {
         let capacities = self.fabric.capacities();
         let mut busy = vec![0.0; capacities.len()];
@@ -261,7 +262,9 @@ impl<'a> Router<'a> {
                         self.one(routing, [from, to], &mut dice, &mut tried)?;
                         let load: f64 = tried
                             .iter()
-                            .map(|link| busy[link.index()] + bytes / capacities[link.index()])
+                            .map(|link| {
+                                (busy[link.index()] + bytes / capacities[link.index()]).powi(4)
+                            })
                             .sum();
                         if load < least {
                             least = load;

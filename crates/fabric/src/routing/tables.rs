@@ -255,10 +255,13 @@ impl Tables {
         Ok(())
     }
 
+    pub(crate) fn port(&self, switch: SwitchId, lid: u32) -> u8 {
+        self.ports[switch.index()][lid as usize]
+    }
+
     /// The link by which a switch sends what is for `lid`.
     pub(crate) fn exit(&self, switch: SwitchId, lid: u32) -> Option<LinkId> {
-        let port = self.ports[switch.index()][lid as usize];
-        *self.exits[switch.index()].get(usize::from(port))?
+        *self.exits[switch.index()].get(usize::from(self.port(switch, lid)))?
     }
 
     /// Makes the switch that `trunk` leaves send by it.
@@ -279,7 +282,7 @@ impl Tables {
             Some(link) if link.index() < fabric.trunks() => Ok(Some(link)),
             Some(link) if link == fabric.uplink(endpoint).reversed() => Ok(None),
             _ => {
-                let fault = match self.ports[at.index()][lid as usize] {
+                let fault = match self.port(at, lid) {
                     NO_PORT => "has no route".to_owned(),
                     port => format!("sends by port {port}, which does not lead"),
                 };
@@ -314,13 +317,7 @@ impl Tables {
     }
 }
 
-pub(crate) fn astray(
-    fabric: &Fabric,
-    at: SwitchId,
-    fault: &str,
-    endpoint: usize,
-    lid: u32,
-) -> ParseError {
+fn astray(fabric: &Fabric, at: SwitchId, fault: &str, endpoint: usize, lid: u32) -> ParseError {
     let cause = format!(
         "switch {} {fault} to {} (LID {lid})",
         fabric[at].name,

@@ -24,6 +24,8 @@ pub enum Fairness {
 struct Room {
     free: f64,
     weight: f64,
+    /// What `weight` was when it was last summed afresh.
+    summed: f64,
     rising: u32,
     /// Where its parts start in the list of all links' parts.
     first: u32,
@@ -32,7 +34,7 @@ struct Room {
 impl Room {
     /// The bits of numbers that are not negative sort as the numbers do.
     fn level(&self) -> u64 {
-        (self.free.max(0.0) / self.weight.max(f64::MIN_POSITIVE)).to_bits()
+        (self.free.max(0.0) / self.weight).to_bits()
     }
 }
 
@@ -54,6 +56,7 @@ pub fn rates(
         .map(|&free| Room {
             free,
             weight: 0.0,
+            summed: 0.0,
             rising: 0,
             first: 0,
         })
@@ -67,7 +70,7 @@ pub fn rates(
     let mut steps = 0;
     for room in &mut rooms {
         steps += room.rising;
-        room.first = steps;
+        (room.first, room.summed) = (steps, room.weight);
     }
     let mut crossing = vec![0; steps as usize];
     for part in 0..weights.len() {
@@ -82,30 +85,36 @@ pub fn rates(
         .map(|(link, room): (u32, _)| Reverse((room.level(), link)))
         .collect();
     let mut rates = vec![f64::NAN; weights.len()];
-    let mut stopping = Vec::new();
+    let mut level = 0.0_f64;
     while let Some(Reverse((queued, link))) = queue.pop() {
-        let room = rooms[link as usize];
+        let end = rooms
+            .get(link as usize + 1)
+            .map_or(steps, |next| next.first);
+        let room = &mut rooms[link as usize];
         if room.rising == 0 {
             continue;
+        }
+        let parts = crossing[room.first as usize..end as usize]
+            .iter()
+            .map(|&part| part as usize);
+        // Once large weights have been taken from it, what is left is mostly rounding.
+        if room.weight < room.summed * 1e-6 {
+            room.summed = parts
+                .clone()
+                .filter(|&part| rates[part].is_nan())
+                .map(|part| weights[part])
+                .sum();
+            room.weight = room.summed;
         }
         if room.level() > queued {
             queue.push(Reverse((room.level(), link)));
             continue;
         }
-        let end = rooms
-            .get(link as usize + 1)
-            .map_or(steps, |next| next.first);
-        let parts = crossing[room.first as usize..end as usize]
-            .iter()
-            .map(|&part| part as usize);
-        stopping.clear();
-        stopping.extend(parts.filter(|&part| rates[part].is_nan()));
-        // Summed afresh: taking a large weight from the running sum may have left a small one lost.
-        let level = (room.free / stopping.iter().map(|&part| weights[part]).sum::<f64>())
-            .max(f64::from_bits(queued) / 2.0);
-        // A detour may cross a link twice.
-        stopping.dedup();
-        for &part in &stopping {
+        level = level.max(room.free / room.weight);
+        for part in parts {
+            if !rates[part].is_nan() {
+                continue;
+            }
             rates[part] = level * weights[part];
             for link in routes.links(part) {
                 let room = &mut rooms[link.index()];

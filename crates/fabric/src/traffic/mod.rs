@@ -1,14 +1,18 @@
 //! Who sends how much to whom, and how fast that goes.
 
 mod fair;
+mod measured;
 mod pattern;
 mod simulate;
+mod workload;
 
 use site::{ParseError, limits};
 
 pub use self::fair::Fairness;
+pub use self::measured::Measured;
 pub use self::pattern::Pattern;
-pub use self::simulate::{JobOutcome, Model, Simulation};
+pub use self::simulate::{HotLink, JobOutcome, Model, Simulation};
+pub use self::workload::{Allocation, Request, Traffic, Workload};
 use crate::HostId;
 
 /// The bytes that one rank sends another.

@@ -1,5 +1,6 @@
 //! Jobs on a fabric at one time, and each of them alone.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use serde::Serialize;
@@ -43,6 +44,18 @@ pub struct JobOutcome {
     /// The first over the second. It is of communication only.
     pub slowdown: f64,
     pub shared_links: usize,
+}
+
+/// One direction of a cable, and its load.
+#[derive(Clone, Debug, Serialize)]
+pub struct HotLink {
+    #[serde(skip)]
+    pub link: LinkId,
+    pub from: String,
+    pub to: String,
+    pub bytes: f64,
+    /// What it takes to carry them.
+    pub seconds: f64,
 }
 
 impl Model<'_> {
@@ -164,15 +177,31 @@ impl Fabric {
         bytes / self.capacities()[link.index()]
     }
 
-    /// The links that carry anything, the longest busy first, given the bytes on each.
-    pub fn hottest(&self, loads: &[f64]) -> Vec<LinkId> {
-        let mut links: Vec<_> = (0..loads.len() as u32)
+    /// Up to `count` of the links that carry anything, given the bytes on each. The one that is
+    /// busy longest is first.
+    pub fn hottest(&self, loads: &[f64], count: usize) -> Vec<HotLink> {
+        let used = (0..)
             .map(LinkId)
-            .filter(|link| loads[link.index()] > 0.0)
+            .zip(loads)
+            .filter(|(_, bytes)| **bytes > 0.0);
+        let mut links: Vec<_> = used
+            .map(|(link, &bytes)| (Reverse(self.seconds(link, bytes).to_bits()), link))
             .collect();
-        links.sort_by_cached_key(|&link| {
-            std::cmp::Reverse(self.seconds(link, loads[link.index()]).to_bits())
-        });
-        links
+        if count < links.len() {
+            links.select_nth_unstable(count);
+            links.truncate(count);
+        }
+        links.sort_unstable();
+        let hot = |(_, link): (_, LinkId)| {
+            let ([from, to], bytes) = (self.link_names(link), loads[link.index()]);
+            HotLink {
+                link,
+                from,
+                to,
+                bytes,
+                seconds: self.seconds(link, bytes),
+            }
+        };
+        links.into_iter().map(hot).collect()
     }
 }

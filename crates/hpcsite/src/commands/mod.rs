@@ -7,6 +7,7 @@ mod demo;
 mod desk;
 mod doctor;
 mod down;
+mod fabric;
 mod init;
 mod job;
 mod learn;
@@ -128,6 +129,9 @@ enum Command {
     /// Rehearse a machine and its policy on a workload, in virtual time
     #[command(subcommand)]
     Twin(twin::Command),
+    /// Model the interconnect: check its cables, find congestion, re-route, map ranks
+    #[command(subcommand)]
+    Fabric(fabric::Command),
     /// Report every error in the site file
     Check(check::Args),
     /// Test this host, with a remedy for each fault
@@ -218,6 +222,7 @@ fn dispatch(Cli { global, command }: Cli) -> Outcome {
         Command::Init(args) => init::main(&global, args),
         Command::Plan(args) => plan::main(&global, args),
         Command::Twin(command) => twin::main(&global, command),
+        Command::Fabric(command) => fabric::main(&global, command),
         Command::Check(args) => check::main(&global, args),
         Command::Doctor => doctor::main(&global),
         Command::Up => up::main(&global),

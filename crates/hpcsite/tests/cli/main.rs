@@ -5,6 +5,7 @@ mod bill;
 mod crash;
 mod daemon;
 mod desk;
+mod fabric;
 mod harness;
 mod main_job;
 mod plan;

@@ -20,7 +20,7 @@ const ONCE_RESTART: &str = "accountingstorageenforce accountingstoragetype accou
     accountingstorageport accountingstoragepass accountingstoragetres corespecplugin grestypes \
     jobacctgathertype jobcontainertype maxjobcount maxnodecount plugindir powerplugin preempttype \
     prioritytype proctracktype schedulertype selecttype selecttypeparameters slurmctldparameters \
-    slurmdparameters switchtype taskplugin topologyplugin";
+    slurmdparameters switchtype taskplugin topologyparam topologyplugin";
 
 /// What can change about a node without a restart, before [`RECONFIGURE_RESTARTS`].
 const NODE_LABELS: &str = "feature weight state reason";

@@ -1,4 +1,4 @@
-//! The records that describe the machine: nodes, partitions, GPUs and switches.
+//! The records that describe the machine: nodes, partitions and GPUs.
 
 use site::{NodeId, NodeType, Partition, Role, Site, hostlist};
 
@@ -229,13 +229,4 @@ fn pretended_devices(count: u32) -> String {
         .map(spelling)
         .collect::<Vec<_>>()
         .join(",")
-}
-
-/// The site file does not say how nodes are cabled, so they are all equally close.
-pub fn switches(site: &Site) -> Vec<Vec<Pair>> {
-    let nodes = hostlist::fold(compute_types(site).flat_map(|(_, names)| names));
-    vec![vec![
-        Pair::new("SwitchName", "fabric"),
-        Pair::new("Nodes", nodes),
-    ]]
 }

@@ -10,6 +10,7 @@ mod machine;
 mod meaning;
 mod plan;
 mod render;
+mod topology;
 mod verbatim;
 mod versions;
 pub mod weights;

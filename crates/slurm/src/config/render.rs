@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 
-use site::{Combine, Favour, NodeId, ParseError, Role, Seconds, Site, SlurmFile, SlurmVersion};
+use site::{
+    Combine, Favour, NodeId, ParseError, Placement, Role, Seconds, Site, SlurmFile, SlurmVersion,
+};
 
 use super::document::{Document, Entry, Faults, Pair, Place};
-use super::{Target, machine, verbatim};
+use super::{Target, machine, topology, verbatim};
 use crate::syntax::Elapsed;
 
 const BANNER: &str =
@@ -22,6 +24,9 @@ pub fn render(site: &Site, target: &Target) -> Result<Rendered, Faults> {
     let mut faults = Faults::default();
     faults.note(&Place::whole("the site file"), check_names(site));
     let values = values(site, target);
+    let switches = faults
+        .note(&Place::whole("fabric.file"), topology::switches(site))
+        .unwrap_or_default();
     let mut files = Vec::new();
     for file in SlurmFile::ALL {
         let place = Place::whole(file);
@@ -48,7 +53,7 @@ pub fn render(site: &Site, target: &Target) -> Result<Rendered, Faults> {
                 entries.extend(filled(include_str!("templates/cgroup.conf"), file, &values))
             }
             SlurmFile::Gres => entries.extend(records(machine::gres(site))),
-            SlurmFile::Topology => entries.extend(records(machine::switches(site))),
+            SlurmFile::Topology => entries.extend(records(switches.records.clone())),
         }
         let mut document = Document {
             entries: entries
@@ -61,7 +66,7 @@ pub fn render(site: &Site, target: &Target) -> Result<Rendered, Faults> {
     }
     faults.or(Rendered {
         files,
-        warnings: warnings(site, target.version),
+        warnings: [warnings(site, target.version), switches.warnings].concat(),
     })
 }
 
@@ -142,6 +147,9 @@ fn values(site: &Site, target: &Target) -> HashMap<&'static str, Option<String>>
         ("max_requeues",      always(site.scheduling.max_requeues).filter(|_| target.version >= MAX_BATCH_REQUEUE)),
         ("window",            always(window)),
         ("plan_depth",        always(site.scheduling.plan_depth)),
+        // Otherwise a job's --switches is given up after five minutes.
+        ("switch_wait",       either(site.fabric.placement == Placement::Isolated, &format!(",max_switch_wait={}", longest.0), "")),
+        ("topology",          only_if(site.fabric.placement == Placement::Spread, "Dragonfly")),
         ("gres_types",        only_if(has_gpus, "gpu")),
         ("tres",              only_if(has_gpus, "gres/gpu")),
         ("licences",          only_if(!licences.is_empty(), &licences.join(","))),

@@ -1,0 +1,107 @@
+//! Placing a job's ranks on its nodes, so that those that talk most are nearest.
+
+mod anneal;
+mod files;
+mod lattice;
+mod machine;
+mod split;
+
+use fastrand::Rng;
+use serde::Serialize;
+use site::ParseError;
+
+pub use self::files::{FILES, Launch};
+use self::lattice::Lattice;
+use self::machine::Machine;
+use crate::partition::Graph;
+use crate::routing::Router;
+use crate::traffic::{HotLink, Matrix, Model};
+use crate::{Fabric, HostId, cores};
+
+#[derive(Debug, Serialize)]
+pub struct Mapping {
+    pub ranks: u32,
+    pub nodes: usize,
+    pub ranks_per_node: u32,
+    /// In the default order, in which each node takes the next ranks.
+    pub before: Cost,
+    pub after: Cost,
+    /// False if no better order was found, and this is the default.
+    pub improved: bool,
+    /// For each rank, a position in the allocation.
+    #[serde(skip)]
+    pub node_of: Vec<u32>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Cost {
+    /// Each byte times the links that it must cross, the two nodes' own included.
+    pub hop_bytes: f64,
+    pub hottest_link: Option<HotLink>,
+}
+
+impl Cost {
+    fn seconds(&self) -> f64 {
+        self.hottest_link.as_ref().map_or(0.0, |link| link.seconds)
+    }
+}
+
+/// Each node keeps its number of ranks. The order is never worse than the default, neither in
+/// hop-bytes nor on the hottest link.
+pub fn map(
+    fabric: &Fabric,
+    hosts: &[HostId],
+    matrix: &Matrix,
+    ranks_per_node: u32,
+    model: Model,
+) -> Result<Mapping, ParseError> {
+    let machine = Machine::new(fabric, hosts, matrix.ranks, ranks_per_node)?;
+    let graph = Graph::of(
+        matrix.ranks as usize,
+        matrix
+            .transfers
+            .iter()
+            .map(|transfer| (transfer.from, transfer.to, transfer.bytes)),
+    );
+    let cost = |node_of: &[u32]| {
+        let flows = matrix.flows(&|rank| hosts[node_of[rank as usize] as usize]);
+        let routes = Router::new(fabric, model.routing, flows.len(), model.seed)?.route(&flows)?;
+        Ok::<_, ParseError>(Cost {
+            hop_bytes: flows.iter().fold(0.0, |sum, flow| {
+                sum + flow.bytes * f64::from(machine.hops(flow.from, flow.to))
+            }),
+            hottest_link: fabric.hottest(&routes.loads(fabric), 1).pop(),
+        })
+    };
+    let default: Vec<_> = (0..matrix.ranks)
+        .map(|rank| rank / ranks_per_node)
+        .collect();
+    let search = |nth: usize| {
+        let mut dice = Rng::with_seed(model.seed.wrapping_add(nth as u64));
+        let node_of = match (nth == 1).then(|| Lattice::find(&graph)).flatten() {
+            Some(lattice) => lattice.place(&graph, &machine, &mut dice),
+            None => split::place(&graph, &machine, None, &mut dice),
+        };
+        Ok::<_, ParseError>((cost(&node_of)?, node_of))
+    };
+    let found = cores::share(2, 1, |range| range.map(search).collect::<Vec<_>>());
+    let found = found.into_iter().flatten().collect::<Result<Vec<_>, _>>()?;
+    let before = cost(&default)?;
+    let rounding = 1.0 + 1e-9;
+    let better = (found.into_iter()).filter(|(cost, _)| {
+        cost.hop_bytes * rounding < before.hop_bytes
+            && cost.seconds() <= before.seconds() * rounding
+    });
+    let best = better.min_by(|(a, _), (b, _)| a.hop_bytes.total_cmp(&b.hop_bytes));
+    let improved = best.is_some();
+    let (after, node_of) = best.unwrap_or((before.clone(), default));
+    Ok(Mapping {
+        ranks: matrix.ranks,
+        nodes: hosts.len(),
+        ranks_per_node,
+        before,
+        after,
+        improved,
+        node_of,
+    })
+}

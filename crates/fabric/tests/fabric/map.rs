@@ -1,0 +1,117 @@
+//! Rank orders.
+
+use hpcsite_fabric::map::{FILES, Launch, Mapping, map};
+use hpcsite_fabric::traffic::{Matrix, Model};
+
+use crate::*;
+
+fn matrix(pattern: &str, ranks: u32) -> Matrix {
+    pattern
+        .parse::<Pattern>()
+        .unwrap()
+        .matrix(ranks, 1)
+        .unwrap()
+}
+
+fn mapped(fabric: &Fabric, nodes: &str, matrix: &Matrix, ranks_per_node: u32) -> Mapping {
+    map(
+        fabric,
+        &fabric.find_hosts(nodes).unwrap(),
+        matrix,
+        ranks_per_node,
+        Model::usual(fabric),
+    )
+    .unwrap()
+}
+
+#[test]
+fn a_stencil_is_cut_into_boxes_that_lie_side_by_side() {
+    // 2 x 2 x 3 x 16 halos cross the cuts, each of a quarter of a gigabyte and over three links.
+    assert_near(
+        mapped(
+            &of("mesh:4x4"),
+            "n[0-15]",
+            &matrix("stencil:16x16", 256),
+            16,
+        )
+        .after
+        .hop_bytes,
+        192.0 * 0.25e9 * 3.0,
+    );
+}
+
+#[test]
+fn cliques_are_found_in_any_order_of_ranks() {
+    let mut names: Vec<u32> = (0..96).collect();
+    fastrand::Rng::with_seed(3).shuffle(&mut names);
+    let mut cliques = matrix("all-to-all", 96);
+    cliques
+        .transfers
+        .retain(|transfer| names[transfer.from as usize] / 8 == names[transfer.to as usize] / 8);
+    assert_eq!(
+        mapped(&of("fat-tree:radix=4,levels=3"), "n[2-13]", &cliques, 8)
+            .after
+            .hop_bytes,
+        0.0
+    );
+}
+
+#[test]
+fn no_order_is_worse_than_the_default_and_each_node_keeps_its_ranks() {
+    let mut improved = 0;
+    for fabric in [
+        "torus:4x4x2",
+        "fat-tree:radix=6,levels=3",
+        "dragonfly:groups=4,routers=3,nodes=3",
+        "xc40:groups=1",
+    ]
+    .map(of)
+    {
+        for pattern in [
+            "stencil",
+            "ring",
+            "all-reduce",
+            "permutation:2",
+            "io",
+            "all-to-all",
+        ] {
+            for (nodes, ranks, each) in [
+                ("n[0-23]", 24, 1),
+                ("n[30,2-9,17,20]", 42, 4),
+                ("n5", 3, 3),
+                ("n5", 1, 1),
+            ] {
+                let Mapping {
+                    before,
+                    after,
+                    mut node_of,
+                    ..
+                } = mapped(&fabric, nodes, &matrix(pattern, ranks), each);
+                let [hot_before, hot_after] = [&before, &after]
+                    .map(|cost| cost.hottest_link.as_ref().map_or(0.0, |link| link.seconds));
+                assert!(after.hop_bytes <= before.hop_bytes && hot_after <= hot_before * 1.000_001);
+                improved += usize::from(after.hop_bytes < before.hop_bytes);
+                node_of.sort_unstable();
+                assert!(node_of.into_iter().eq((0..ranks).map(|rank| rank / each)));
+            }
+        }
+    }
+    assert!(improved >= 20, "{improved}");
+}
+
+#[test]
+fn the_three_files_say_the_same() {
+    let launch = Launch {
+        node_of: &[1, 0, 0, 1],
+        names: vec!["a", "b"],
+        cores_per_rank: 2,
+    };
+    assert_eq!(
+        FILES.map(|(.., write)| write(&launch)),
+        [
+            "rank 0=b slot=0-1\nrank 1=a slot=0-1\nrank 2=a slot=2-3\nrank 3=b slot=2-3\n",
+            "b\na\na\nb\n",
+            "1,2\n0,3\n"
+        ]
+    );
+}
