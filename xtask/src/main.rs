@@ -3,6 +3,7 @@
 mod bench;
 mod browser;
 mod centre;
+mod infiniband;
 mod install;
 mod lab;
 mod lint;

@@ -93,8 +93,7 @@ impl<'a> Slurm<'a> {
 
     fn start_daemons(&self) -> Result<()> {
         self.start_slurmdbd()?;
-        self.daemon("slurmctld", "slurmctld -D")?;
-        eventually(|| self.shell.ok("scontrol ping | grep UP"))?;
+        self.start_slurmctld()?;
         self.scratch.before_stopping(&self.fill(
             "SLURM_CONF={root}/etc/slurm.conf bash -c \
              'while squeue -h -t R,CG | grep -q .; do scancel -t RUNNING; sleep 0.2; done'",
@@ -103,6 +102,11 @@ impl<'a> Slurm<'a> {
             self.daemon(&format!("slurmd-{node}"), &format!("slurmd -D -N {node}"))?;
         }
         self.shell.awaits("sinfo -h -o %T | sort -u", "idle")
+    }
+
+    pub fn start_slurmctld(&self) -> Result<()> {
+        self.daemon("slurmctld", "slurmctld -D")?;
+        eventually(|| self.shell.ok("scontrol ping | grep UP")).map(drop)
     }
 
     pub fn start_slurmdbd(&self) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod desk;
 mod dump;
+mod fabric;
 mod figure;
 mod history;
 mod jobs;
@@ -104,6 +105,24 @@ pub const PARTS: &[Part<Benchmark>] = &[
         about: "one workload on a real Slurm and in the twin; takes twenty minutes",
         packages: &[SLURM],
         run: |bench| rehearsal::run(&bench.binary),
+    },
+    Part {
+        name: "flows",
+        about: "fair rates beside SimGrid, and a million flows",
+        packages: &[&["g++", "libsimgrid-dev", "time"]],
+        run: |bench| fabric::flows(&bench.binary),
+    },
+    Part {
+        name: "reroute",
+        about: "the hottest link of 1,296 nodes, beside OpenSM's ftree",
+        packages: &[crate::infiniband::PACKAGES],
+        run: |bench| fabric::reroute(&bench.binary),
+    },
+    Part {
+        name: "map",
+        about: "rank mapping, beside Scotch",
+        packages: &[&["scotch"]],
+        run: |bench| fabric::mapping::run(&bench.binary),
     },
 ];
 

@@ -6,6 +6,7 @@ mod clients;
 mod compare;
 mod desk;
 mod disk;
+mod fabric;
 mod mpi;
 mod on_slurm;
 mod portal;
@@ -85,6 +86,12 @@ pub const PARTS: &[Part<Test>] = &[
         about: "adopting a Slurm that was set up by hand, without changing it",
         packages: &[SLURM, &["jq"]],
         run: adopt::run,
+    },
+    Part {
+        name: "fabric",
+        about: "TARA's fabric under ibsim and OpenSM, and its files in Open MPI and Slurm",
+        packages: &[SLURM, crate::infiniband::PACKAGES, fabric::PACKAGES],
+        run: fabric::run,
     },
 ];
 

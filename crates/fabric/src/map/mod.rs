@@ -1,6 +1,7 @@
 //! Placing a job's ranks on its nodes, so that those that talk most are nearest.
 
 mod anneal;
+mod cool;
 mod files;
 mod lattice;
 mod machine;
@@ -15,8 +16,11 @@ use self::lattice::Lattice;
 use self::machine::Machine;
 use crate::partition::Graph;
 use crate::routing::Router;
-use crate::traffic::{HotLink, Matrix, Model};
+use crate::traffic::{Flow, HotLink, Matrix, Model};
 use crate::{Fabric, HostId, cores};
+
+/// Two sums that differ by less are the same.
+const ROUNDING: f64 = 1.0 + 1e-9;
 
 #[derive(Debug, Serialize)]
 pub struct Mapping {
@@ -63,35 +67,62 @@ pub fn map(
             .iter()
             .map(|transfer| (transfer.from, transfer.to, transfer.bytes)),
     );
+    let flows = |node_of: &[u32]| matrix.flows(&|rank| hosts[node_of[rank as usize] as usize]);
+    let router = Router::new(fabric, model.routing, matrix.transfers.len(), model.seed)?;
     let cost = |node_of: &[u32]| {
-        let flows = matrix.flows(&|rank| hosts[node_of[rank as usize] as usize]);
-        let routes = Router::new(fabric, model.routing, flows.len(), model.seed)?.route(&flows)?;
+        let flows = flows(node_of);
+        let hop_bytes = |flow: &Flow| flow.bytes * f64::from(machine.hops(flow.from, flow.to));
         Ok::<_, ParseError>(Cost {
-            hop_bytes: flows.iter().fold(0.0, |sum, flow| {
-                sum + flow.bytes * f64::from(machine.hops(flow.from, flow.to))
-            }),
-            hottest_link: fabric.hottest(&routes.loads(fabric), 1).pop(),
+            hop_bytes: flows.iter().fold(0.0, |sum, flow| sum + hop_bytes(flow)),
+            hottest_link: fabric
+                .hottest(&router.route(&flows)?.loads(fabric), 1)
+                .pop(),
         })
     };
     let default: Vec<_> = (0..matrix.ranks)
         .map(|rank| rank / ranks_per_node)
         .collect();
+    let before = cost(&default)?;
+    let is_shorter = |cost: &Cost| cost.hop_bytes * ROUNDING < before.hop_bytes;
+    let limit = before.seconds() * ROUNDING;
+
+    let mut positions = vec![None; fabric.hosts.len()];
+    (0_u32..)
+        .zip(hosts)
+        .for_each(|(position, host)| positions[host.0 as usize] = Some(position));
+    let ranks_on = |host: HostId| {
+        positions[host.0 as usize]
+            .map(|position| (matrix.ranks - position * ranks_per_node).min(ranks_per_node))
+    };
     let search = |nth: usize| {
-        let mut dice = Rng::with_seed(model.seed.wrapping_add(nth as u64));
-        let node_of = match (nth == 1).then(|| Lattice::find(&graph)).flatten() {
-            Some(lattice) => lattice.place(&graph, &machine, &mut dice),
-            None => split::place(&graph, &machine, None, &mut dice),
+        let dice = &mut Rng::with_seed(model.seed.wrapping_add(nth as u64));
+        let mut node_of = match (nth == 1).then(|| Lattice::find(&graph)).flatten() {
+            Some(lattice) => lattice.place(&graph, &machine, dice),
+            None => split::place(&graph, &machine, None, dice),
         };
-        Ok::<_, ParseError>((cost(&node_of)?, node_of))
+        let mut found = cost(&node_of)?;
+        if is_shorter(&found) && found.seconds() > limit && model.routing.is_fixed() {
+            let moved_to = cool::cool(
+                fabric,
+                &router,
+                &flows(&node_of),
+                limit,
+                &|a, b| ranks_on(a) == ranks_on(b),
+                dice,
+            )?;
+            for node in &mut node_of {
+                *node = positions[moved_to[hosts[*node as usize].0 as usize].0 as usize]
+                    .unwrap_or(*node);
+            }
+            found = cost(&node_of)?;
+        }
+        Ok::<_, ParseError>((found, node_of))
     };
     let found = cores::share(2, 1, |range| range.map(search).collect::<Vec<_>>());
     let found = found.into_iter().flatten().collect::<Result<Vec<_>, _>>()?;
-    let before = cost(&default)?;
-    let rounding = 1.0 + 1e-9;
-    let better = (found.into_iter()).filter(|(cost, _)| {
-        cost.hop_bytes * rounding < before.hop_bytes
-            && cost.seconds() <= before.seconds() * rounding
-    });
+    let better = found
+        .into_iter()
+        .filter(|(cost, _)| is_shorter(cost) && cost.seconds() <= limit);
     let best = better.min_by(|(a, _), (b, _)| a.hop_bytes.total_cmp(&b.hop_bytes));
     let improved = best.is_some();
     let (after, node_of) = best.unwrap_or((before.clone(), default));

@@ -1,7 +1,7 @@
 //! Halving the ranks as the nodes are halved, down to single switches and then single nodes.
 
 use std::cmp::Reverse;
-use std::collections::VecDeque;
+use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use fastrand::Rng;
@@ -80,13 +80,31 @@ pub fn place(
 }
 
 impl Splitter<'_> {
-    /// Breadth first, so that each cut knows roughly where the ranks around it will be.
+    /// Level by level, so that each cut knows roughly where the ranks around it will be. Within a
+    /// level, the next region is that which talks most with those already cut: two that were cut
+    /// with no regard to each other might lie the wrong way round.
     fn split_while(&mut self, is_too_large: &dyn Fn(&Region) -> bool) {
-        let mut queue: VecDeque<_> = (0..self.regions.len()).collect();
-        while let Some(first) = queue.pop_front() {
-            if is_too_large(&self.regions[first]) {
-                queue.extend([first, self.regions.len()]);
-                self.split(first);
+        while self.regions.iter().any(is_too_large) {
+            let talk = self.graph.contract(&self.region_of, self.regions.len());
+            let mut ties: Vec<_> = self
+                .regions
+                .iter()
+                .map(|region| is_too_large(region).then_some(0))
+                .collect();
+            let mut queue: BinaryHeap<_> = (0..talk.len() as u32)
+                .map(|region| (0, Reverse(region)))
+                .collect();
+            while let Some((_, Reverse(region))) = queue.pop() {
+                if ties[region as usize].take().is_none() {
+                    continue;
+                }
+                self.split(region as usize);
+                for edge in talk.edges(region) {
+                    if let Some(tie) = &mut ties[edge.to as usize] {
+                        *tie += edge.weight;
+                        queue.push((*tie, Reverse(edge.to)));
+                    }
+                }
             }
         }
     }

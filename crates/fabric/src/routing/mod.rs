@@ -54,6 +54,11 @@ impl Routing<'_> {
         }
     }
 
+    /// Whether two endpoints have one route, whatever else goes on.
+    pub fn is_fixed(self) -> bool {
+        matches!(self, Self::DimensionOrder | Self::DModK | Self::Tables(_))
+    }
+
     /// Any but [`Routing::Tables`].
     pub fn named(name: &str) -> Result<Routing<'static>, ParseError> {
         let all = [
@@ -159,7 +164,7 @@ impl<'a> Router<'a> {
                     remedy,
                 ));
             }
-            Routing::DimensionOrder | Routing::DModK | Routing::Tables(_) => 1,
+            _ if routing.is_fixed() => 1,
             _ => (MOST_PARTS / flows.max(1)).clamp(1, PARTS_OF_A_FLOW),
         };
         Ok(Router {
@@ -202,6 +207,16 @@ impl<'a> Router<'a> {
             routes.append(share?);
         }
         Ok(routes)
+    }
+
+    /// Adds the links of a flow's rails, if the routing is fixed. Gives the bytes on each.
+    pub(crate) fn fixed(&self, flow: &Flow, links: &mut Vec<LinkId>) -> Result<f64, ParseError> {
+        self.fabric
+            .rails(flow)
+            .try_fold(0.0, |_, (from, to, bytes)| {
+                self.one(self.routing, [from, to], &mut Rng::with_seed(0), links)
+                    .map(|()| bytes)
+            })
     }
 
     /// They depend on nothing else, so that a job meets the same choices alone and in company.

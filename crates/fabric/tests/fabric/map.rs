@@ -41,6 +41,14 @@ fn a_stencil_is_cut_into_boxes_that_lie_side_by_side() {
 }
 
 #[test]
+fn a_shorter_order_that_would_heat_a_link_is_cooled_and_not_dropped() {
+    // The shortest orders that are found send two of the ring's flows over some link.
+    let it = mapped(&of("mesh:16x16"), "n[0-255]", &matrix("ring", 256), 1);
+    assert!(it.after.hop_bytes < 0.85 * it.before.hop_bytes);
+    assert_eq!(it.after.hottest_link.unwrap().bytes, 1e9);
+}
+
+#[test]
 fn cliques_are_found_in_any_order_of_ranks() {
     let mut names: Vec<u32> = (0..96).collect();
     fastrand::Rng::with_seed(3).shuffle(&mut names);
