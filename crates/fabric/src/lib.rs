@@ -12,6 +12,7 @@ mod on_site;
 mod partition;
 pub mod published;
 pub mod reroute;
+mod placing;
 pub mod routing;
 pub mod traffic;
 
@@ -19,3 +20,4 @@ pub use graph::{
     Cable, Endpoint, Fabric, Host, HostId, LinkId, LinkKind, Origin, Port, Switch, SwitchId,
 };
 pub use on_site::{Interference, Place, SiteFabric};
+pub use placing::{Crowding, wiring};

@@ -8,8 +8,11 @@ use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use site::{Bytes, NodeId, NodeName, PartitionId, ReservationName, Role, Site, Time, UserName};
+use site::{
+    Bytes, NodeId, NodeName, PartitionId, ReservationName, Role, Site, Time, UserName, Wiring,
+};
 
+use crate::network::Network;
 use crate::{Demand, Job, JobId, Reservation, Resources, Run, Share};
 
 /// Why a node takes no new jobs.
@@ -22,7 +25,7 @@ pub struct Outage {
     pub since: Time,
 }
 
-/// A node or a licence. A licence is planned like a node whose cores are its seats.
+/// A node, a licence or a link. The last two are planned like nodes whose cores are their seats.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct PoolId(u32);
 
@@ -68,14 +71,16 @@ pub(crate) struct Cluster {
     pub bookings: Vec<Booking>,
     pub total_cores: u64,
     pub busy_cores: u64,
-    /// The nodes, then the licences.
+    /// Unless any nodes will do.
+    pub network: Option<Network>,
+    /// The nodes, then the licences, then the links.
     pools: Vec<Pool>,
     taken: Vec<Taken>,
     /// What the running jobs have, by when they must leave.
     leases: BTreeMap<(Time, JobId), Claims>,
     /// For each node, the partitions that it is in.
     homes: Vec<Vec<PartitionId>>,
-    /// For each partition, itself and those that share a node with it.
+    /// For each partition, itself and those that may share a node or a link with it.
     rivals: Vec<Vec<PartitionId>>,
     /// For each partition, the most cores that one of its nodes has.
     widest: Vec<u32>,
@@ -91,6 +96,14 @@ pub(crate) struct Cluster {
 }
 
 impl Pool {
+    fn new(total: Resources) -> Pool {
+        Pool {
+            total,
+            free: total,
+            tenants: Vec::new(),
+        }
+    }
+
     /// What would be free without some of its tenants.
     pub fn free_without(&self, goes: impl Fn(&Tenant) -> bool) -> Resources {
         let leaving = self.tenants.iter().filter(|tenant| goes(tenant));
@@ -99,6 +112,10 @@ impl Pool {
 }
 
 impl PoolId {
+    pub fn at(index: usize) -> PoolId {
+        PoolId(index as u32)
+    }
+
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -168,13 +185,8 @@ impl Cluster {
                 .map(|id| u64::from(site.type_of(id).cores()))
                 .sum(),
             busy_cores: 0,
-            pools: pools
-                .map(|total| Pool {
-                    total,
-                    free: total,
-                    tenants: Vec::new(),
-                })
-                .collect(),
+            network: None,
+            pools: pools.map(Pool::new).collect(),
             taken: taken.collect(),
             blocks: vec![
                 Block {
@@ -192,6 +204,30 @@ impl Cluster {
         };
         (0..block_count).for_each(|block| cluster.summarise(block));
         cluster
+    }
+
+    /// Has jobs placed as the site file says, before any has moved in.
+    pub fn connect(&mut self, wiring: Wiring) {
+        let network = Network::new(self.site.fabric.placement, wiring, self.pools.len());
+        self.pools
+            .extend((0..network.link_count()).map(|_| Pool::new(seats(1))));
+        if network.isolates() {
+            self.rivals.fill(self.site.partition_ids().collect());
+        }
+        self.network = Some(network);
+    }
+
+    pub fn isolates(&self) -> bool {
+        self.network.as_ref().is_some_and(Network::isolates)
+    }
+
+    /// The pools of the links that a job on `nodes` has to itself, each with its one seat.
+    pub fn links(
+        &self,
+        nodes: impl Iterator<Item = NodeId>,
+    ) -> impl Iterator<Item = (PoolId, Resources)> {
+        let links = self.network.as_ref().map(|network| network.links(nodes));
+        links.into_iter().flatten().map(|link| (link, seats(1)))
     }
 
     pub fn pool(&self, id: PoolId) -> &Pool {
@@ -386,7 +422,13 @@ impl Cluster {
     pub fn claims_of(&self, demand: &Demand, run: &Run) -> Claims {
         let claim = |share: &Share| (self.by_name[&share.node].into(), share.resources());
         let nodes = run.shares.iter().map(claim);
-        nodes.chain(self.licences(&demand.licences)).collect()
+        let links = self.links(run.shares.iter().map(|share| self.by_name[&share.node]));
+        // Runs that began before jobs were kept apart may want the same link.
+        let links = links.filter(|&(link, seat)| self.pool(link).free.covers(seat));
+        nodes
+            .chain(self.licences(&demand.licences))
+            .chain(links)
+            .collect()
     }
 
     pub fn move_in(&mut self, job: JobId, run: &Run, claims: Claims) {
@@ -422,6 +464,9 @@ impl Cluster {
             }
         }
         self.mark(run, &claims, false);
+        if self.isolates() {
+            self.touch();
+        }
     }
 
     /// Takes or frees a run's own cores and GPUs.

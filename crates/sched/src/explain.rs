@@ -31,7 +31,7 @@ pub struct Planned {
 pub struct Outlook {
     /// The records in line before it for the same nodes, in order.
     pub ahead: Vec<JobId>,
-    /// The running jobs on the nodes that it is waiting for.
+    /// The running jobs that have the nodes, licences and links that it is waiting for.
     pub in_the_way: Vec<JobId>,
     pub planned: Option<Planned>,
     /// Whether backfill protects that start. If not, it is only the soonest that is possible.
@@ -206,9 +206,11 @@ impl Scheduler {
             |turn, class, partitions, timeline, protected| {
                 if turn.job() == job.id {
                     let placement = timeline.earliest_of(&self.cluster, &job.demand, partitions);
-                    let nodes = placement.iter().flat_map(|placement| &placement.nodes);
-                    let mut in_the_way: Vec<JobId> =
-                        nodes.flat_map(|&(node, ..)| self.jobs_on(node)).collect();
+                    let claims = placement
+                        .iter()
+                        .flat_map(|placement| placement.claims(&self.cluster, &job.demand));
+                    let tenants = claims.flat_map(|(pool, _)| &self.cluster.pool(pool).tenants);
+                    let mut in_the_way = Vec::from_iter(tenants.map(|tenant| tenant.job));
                     in_the_way.sort_unstable();
                     in_the_way.dedup();
                     outlook = Some(Outlook {

@@ -14,6 +14,7 @@ mod fair_share;
 mod job;
 mod limits;
 mod misfit;
+mod network;
 mod owed;
 mod owners;
 mod pass;

@@ -295,7 +295,10 @@ impl Scheduler {
                 pass.owed
                     .pay_next(&mut pass.timeline, cluster, demand, partition, end)
             {
-                if !demand.licences.is_empty() || plan.meets(&placement) {
+                if cluster.network.is_some()
+                    || !demand.licences.is_empty()
+                    || plan.meets(&placement)
+                {
                     placement = pass
                         .fit_now(cluster, demand, partition)
                         .filter(&mut allowed)?;

@@ -98,10 +98,39 @@ impl<'a> Case<'a> {
         nodes.extend(search.candidates());
         let found: u64 = nodes.iter().map(|&node| case.slots(node, &|_| false)).sum();
         case.missing = u64::from(search.demand.shape.layout.slots()).saturating_sub(found);
-        (case.gain_on(case.on_node.keys().copied(), &|_| true) >= case.missing).then_some(case)
+        let has_slots = case.gain_on(case.on_node.keys().copied(), &|_| true) >= case.missing;
+        (has_slots && (!cluster.isolates() || case.fits_without(&case.everyone()))).then_some(case)
+    }
+
+    fn everyone(&self) -> Vec<JobId> {
+        self.candidates
+            .iter()
+            .map(|candidate| candidate.job)
+            .collect()
+    }
+
+    fn fits_without(&self, victims: &[JobId]) -> bool {
+        let gone = [victims, &self.leaving].concat();
+        self.timeline.fits_without(self.search, &self.window, &gone)
+    }
+
+    /// Where jobs are kept apart, enough slots are not yet a place. This spares whoever can be
+    /// spared, oldest first.
+    fn victims_for_links(&self) -> Vec<JobId> {
+        let mut victims = self.everyone();
+        for place in (0..victims.len()).rev() {
+            let spared = victims.remove(place);
+            if !self.fits_without(&victims) {
+                victims.insert(place, spared);
+            }
+        }
+        victims
     }
 
     pub fn victims(&self) -> Vec<JobId> {
+        if self.search.cluster.isolates() {
+            return self.victims_for_links();
+        }
         let greedy = self.greedy();
         let best = self.best_of_at_most(greedy.len()).unwrap_or(greedy);
         best.into_iter()

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use site::{NodeId, NodeName, PartitionId, ProjectName, Seconds, Site, Time};
+use site::{NodeId, NodeName, PartitionId, ProjectName, Seconds, Site, Time, Wiring};
 
 use crate::cluster::{Claims, Cluster};
 use crate::fair_share::FairShare;
@@ -98,6 +98,14 @@ impl Scheduler {
             next_id,
             cluster: Cluster::new(site),
         }
+    }
+
+    /// With jobs placed on this fabric as the site file says. Call it before any job is taken up.
+    pub fn on(mut self, wiring: Option<Wiring>) -> Scheduler {
+        wiring
+            .into_iter()
+            .for_each(|wiring| self.cluster.connect(wiring));
+        self
     }
 
     /// Takes up stored jobs and usage. Returns the jobs that this site could not run, each with

@@ -1,8 +1,8 @@
 //! One job's demand on one partition, and the choice of its nodes.
 //!
-//! Nodes are taken first-fit, in the site file's order. That keeps plans stable: a job backfilled
-//! around a plan only removes choices that the plan did not make, so the next pass makes the same
-//! plan again.
+//! Unless the site places jobs by its fabric, nodes are taken first-fit, in the site file's order.
+//! That keeps plans stable: a job backfilled around a plan only removes choices that the plan did
+//! not make, so the next pass makes the same plan again.
 
 use std::ops::Range;
 
@@ -49,7 +49,8 @@ impl Placement {
             .nodes
             .iter()
             .map(|&(node, _, resources)| (node.into(), resources));
-        nodes.chain(cluster.licences(&demand.licences))
+        let links = cluster.links(self.nodes.iter().map(|&(node, ..)| node));
+        nodes.chain(cluster.licences(&demand.licences)).chain(links)
     }
 }
 
@@ -155,8 +156,36 @@ impl<'a> Search<'a> {
         )
     }
 
-    /// Places the job on the first nodes whose `slots` suffice, or says how many slots there are.
+    /// Places the job where `slots` and the links that are free suffice, or says how many slots
+    /// there are. `nodes` are those that might hold so many tasks.
     pub fn place<I: Iterator<Item = NodeId>>(
+        &self,
+        window: Range<Time>,
+        nodes: impl Fn(u32) -> I,
+        slots: impl Fn(NodeId) -> u32,
+        is_free: &dyn Fn(PoolId) -> bool,
+    ) -> Result<Placement, u32> {
+        let (Some(network), layout) = (&self.cluster.network, self.shape().layout) else {
+            return self.first_fit(window, nodes, slots);
+        };
+        let offers = nodes(layout.tasks_per_slot()).map(|node| (node, slots(node)));
+        let chosen = network.choose(offers, layout.slots(), is_free)?;
+        Ok(Placement {
+            partition: self.partition,
+            window,
+            nodes: layout.deal(chosen.into_iter(), |node, tasks| self.given(node, tasks))?,
+        })
+    }
+
+    fn given(&self, node: NodeId, tasks: u32) -> (NodeId, u32, Resources) {
+        let total = self.cluster.pool(node.into()).total;
+        match self.whole_nodes {
+            true => (node, tasks, total),
+            false => (node, tasks, self.shape().need(tasks, total)),
+        }
+    }
+
+    fn first_fit<I: Iterator<Item = NodeId>>(
         &self,
         window: Range<Time>,
         nodes: impl Fn(u32) -> I,
@@ -171,18 +200,11 @@ impl<'a> Search<'a> {
             }
             _ => None,
         };
-        let given = |node: NodeId, tasks| {
-            let total = self.cluster.pool(node.into()).total;
-            match self.whole_nodes {
-                true => (node, tasks, total),
-                false => (node, tasks, self.shape().need(tasks, total)),
-            }
-        };
         let nodes = match together {
-            Some(node) => vec![given(node, layout.tasks())],
+            Some(node) => vec![self.given(node, layout.tasks())],
             None => {
                 let offers = nodes(layout.tasks_per_slot()).map(|node| (node, slots(node)));
-                layout.deal(offers, given)?
+                layout.deal(offers, |node, tasks| self.given(node, tasks))?
             }
         };
         Ok(Placement {
@@ -192,10 +214,10 @@ impl<'a> Search<'a> {
         })
     }
 
-    /// Where the job would go if `nodes` were all idle.
+    /// A place that the job would have if `nodes` were all idle.
     pub fn on_idle<I: Iterator<Item = NodeId>>(&self, nodes: impl Fn() -> I) -> Option<Placement> {
         let slots = |node: NodeId| self.slots(node, self.cluster.pool(node.into()).total);
-        self.place(
+        self.first_fit(
             Time(0)..Time(0) + self.demand.time_limit,
             |_| nodes(),
             slots,
@@ -205,10 +227,10 @@ impl<'a> Search<'a> {
 
     /// Whether the job would fit now if reservations and plans did not count.
     pub fn fits_what_is_free(&self) -> bool {
-        let slots = |node: NodeId| (node, self.slots(node, self.cluster.pool(node.into()).free));
-        self.shape()
-            .layout
-            .deal(self.candidates().map(slots), |_, _| ())
+        let free = |pool| self.cluster.pool(pool).free;
+        let slots = |node: NodeId| self.slots(node, free(node.into()));
+        let nodes = |tasks| self.candidates_for(tasks);
+        self.place(Time(0)..Time(0), nodes, slots, &|link| free(link).cores > 0)
             .is_ok()
     }
 }

@@ -84,13 +84,24 @@ impl Timeline {
         window: &Range<Time>,
         gone: &[JobId],
     ) -> u32 {
-        let pool = search.cluster.pool(node.into());
+        let free = self.free_without(search.cluster, node.into(), window, gone);
+        search.slots(node, free) * u32::from(search.is_open(node, window))
+    }
+
+    fn free_without(
+        &self,
+        cluster: &Cluster,
+        id: PoolId,
+        window: &Range<Time>,
+        gone: &[JobId],
+    ) -> Resources {
+        let pool = cluster.pool(id);
         let given_back = |time| {
             let goes =
                 |tenant: &Tenant| self.leaves(tenant.until) > time && gone.contains(&tenant.job);
             pool.free_without(goes) - pool.free
         };
-        let free = match self.profile(node.into()) {
+        match self.profile(id) {
             Some(profile) => {
                 let steps = profile
                     .during(window)
@@ -98,8 +109,19 @@ impl Timeline {
                 steps.fold(pool.total, Resources::min)
             }
             None => pool.free + given_back(self.now),
-        };
-        search.slots(node, free) * u32::from(search.is_open(node, window))
+        }
+    }
+
+    fn has_link(&self, search: &Search, link: PoolId, window: &Range<Time>) -> bool {
+        self.free(link, search.cluster.pool(link), window).cores > 0
+    }
+
+    /// Whether the job would have a place from now on, if the jobs that are `gone` left at once.
+    pub fn fits_without(&self, search: &Search, window: &Range<Time>, gone: &[JobId]) -> bool {
+        let slots = |node| self.slots_without(search, node, window, gone);
+        let is_free = |link| self.free_without(search.cluster, link, window, gone).cores > 0;
+        let nodes = |_| search.cluster.nodes_up(search.partition);
+        search.place(window.clone(), nodes, slots, &is_free).is_ok()
     }
 
     pub fn has_licences(&self, search: &Search, window: &Range<Time>) -> bool {
@@ -116,7 +138,12 @@ impl Timeline {
             .ok_or(None)?;
         let slots = |node| self.slots(search, node, &window);
         search
-            .place(window.clone(), |tasks| search.candidates_for(tasks), slots)
+            .place(
+                window.clone(),
+                |tasks| search.candidates_for(tasks),
+                slots,
+                &|link| self.has_link(search, link, &window),
+            )
             .map_err(Some)
     }
 
@@ -178,7 +205,11 @@ impl Timeline {
             if offers.sum.get() >= needed && self.has_licences(search, &window) {
                 let checked =
                     |node| offers.check(node, start, || self.slots(search, node, &window));
-                if let Ok(placement) = search.place(window.clone(), |_| offers.nodes(), checked) {
+                if let Ok(placement) =
+                    search.place(window.clone(), |_| offers.nodes(), checked, &|link| {
+                        self.has_link(search, link, &window)
+                    })
+                {
                     return Some(placement);
                 }
             }

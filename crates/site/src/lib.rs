@@ -40,7 +40,8 @@ pub use desk::{Desk, FixRule, Targets};
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
 pub use examples::{EXAMPLES, example};
 pub use fabric::{
-    Bandwidth, Dragonfly, FabricSettings, FatTree, Grid, Layout, Percs, Placement, Topology, Xc40,
+    Bandwidth, Dragonfly, FabricSettings, FatTree, Grid, Layout, Percs, Placement, Topology,
+    Wiring, Xc40,
 };
 pub use host::{HostFacts, describe_host};
 pub use load::{LoadError, Loaded};

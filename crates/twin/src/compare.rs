@@ -157,16 +157,8 @@ pub fn compare(
     workload: &Workload,
     settings: Settings,
     progress: &mut dyn FnMut(usize),
-) -> Comparison {
-    let (first, second) = std::thread::scope(|scope| {
-        let second = scope.spawn(|| replay::run(b, workload, settings, &mut |_| ()));
-        (
-            replay::run(a, workload, settings, progress),
-            second
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-        )
-    });
+) -> Result<Comparison, site::ParseError> {
+    let (first, second) = replay::both([a, b], workload, [settings; 2], progress)?;
     let pairs = Pairs {
         jobs: &workload.jobs,
         fates: [&first.fates, &second.fates],
@@ -180,7 +172,7 @@ pub fn compare(
         (x.mean_wait_b_s - x.mean_wait_a_s).total_cmp(&(y.mean_wait_b_s - y.mean_wait_a_s))
     });
     let everyone = || "all jobs".to_owned();
-    Comparison {
+    Ok(Comparison {
         a: Summary::of(a, workload, &first),
         b: Summary::of(b, workload, &second),
         all: pairs
@@ -196,5 +188,5 @@ pub fn compare(
         ),
         sizes: pairs.by(|job, _| size_of(job), size_name),
         projects,
-    }
+    })
 }

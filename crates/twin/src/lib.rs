@@ -5,6 +5,7 @@
 pub mod compare;
 pub mod generate;
 mod page;
+pub mod placement;
 pub mod plan;
 pub mod replay;
 pub mod size;

@@ -91,8 +91,13 @@ fn resized(site: &Site, counts: &[usize]) -> Site {
 }
 
 fn try_out(site: &Site, workload: &Workload, settings: Settings) -> (Option<Candidate>, usize) {
+    // Other nodes would need another fabric.
+    let site = &Site {
+        fabric: Default::default(),
+        ..site.clone()
+    };
     let (replay, plan) = (
-        replay::run(site, workload, settings, &mut |_| ()),
+        replay::run(site, workload, settings, &mut |_| ()).expect("a mix has no fabric to read"),
         Plan::of(site, 1.0, None),
     );
     let Summary {

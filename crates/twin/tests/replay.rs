@@ -46,7 +46,7 @@ fn summary(site: &Site, workload: &Workload, policy: Policy) -> Summary {
     Summary::of(
         site,
         workload,
-        &replay::run(site, workload, Settings::of(policy), &mut |_| ()),
+        &replay::run(site, workload, Settings::of(policy), &mut |_| ()).unwrap(),
     )
 }
 
@@ -112,7 +112,8 @@ fn fcfs_and_easy_start_each_job_when_the_reference_does() {
                 &workload,
                 Settings::of(policy),
                 &mut |_| (),
-            );
+            )
+            .unwrap();
             Vec::from_iter(replay.fates.iter().map(|fate| fate.waited.0))
         });
         assert_eq!(fcfs, reference(12, &jobs, false), "seed {seed}");
@@ -234,6 +235,7 @@ fn weekly_maintenance_loses_and_a_copy_is_the_same() {
     let (plain, stopping, workload) = (tara(""), tara(&String::from_iter(windows)), generated(1));
     let verdict = |sites| {
         compare(sites, &workload, Settings::of(Policy::Site), &mut |_| ())
+            .unwrap()
             .all
             .verdict
     };

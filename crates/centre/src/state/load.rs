@@ -144,7 +144,11 @@ impl Centre {
                 "wait for them to end or cancel them, and then run `hpcsite reload`",
             );
         }
-        let mut sched = Scheduler::new(site, self.store.next_job_id()?);
+        let wiring = match site.engine {
+            site::Engine::Embedded => fabric::wiring(&site)?,
+            site::Engine::Slurm => None,
+        };
+        let mut sched = Scheduler::new(site, self.store.next_job_id()?).on(wiring);
         for (name, project) in &self.projects {
             sched.set_shares(name.clone(), project.shares);
         }

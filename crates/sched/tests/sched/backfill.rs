@@ -198,7 +198,11 @@ fn a_pass_starts_what_planning_everything_would() {
     ];
     let mut waited = 0;
     for seed in 0..30 {
-        let (mut random, mut rig) = (fastrand::Rng::with_seed(seed), Rig::new(10, &more.concat()));
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut rig = match seed % 5 {
+            0 => Rig::new(10, &(placed("isolated") + &more.concat())).wired(2, 2),
+            _ => Rig::new(10, &more.concat()),
+        };
         let booking = Reservation {
             name: "works".parse().unwrap(),
             start: rig.after(100),

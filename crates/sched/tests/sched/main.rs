@@ -4,6 +4,7 @@ mod admission;
 mod arrays;
 mod backfill;
 mod dependencies;
+mod placement;
 mod policy;
 mod preemption;
 mod rig;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hpcsite_sched::*;
-use site::{Seconds, Site, Time};
+use site::{Seconds, Site, Time, Wiring};
 
 pub struct Free;
 
@@ -76,6 +76,20 @@ impl Rig {
             sched: Scheduler::new(Arc::new(site), JobId(1)),
             now: Time(1_000_000),
         }
+    }
+
+    /// With `leaf` nodes to a switch, and `pod` switches to a group.
+    pub fn wired(mut self, leaf: u32, pod: u32) -> Rig {
+        let nodes = self.sched.site().nodes.len() as u32;
+        let wiring = Wiring {
+            switches: (0..nodes).map(|node| node / leaf).collect(),
+            groups: (0..nodes.div_ceil(leaf))
+                .map(|switch| switch / pod)
+                .collect(),
+            ..Wiring::default()
+        };
+        self.sched = self.sched.on(Some(wiring));
+        self
     }
 
     pub fn submit(&mut self, ask: Ask) -> JobId {
@@ -167,4 +181,9 @@ impl Rig {
             .map(|&id| self.job(id).reference().to_string())
             .collect()
     }
+}
+
+/// The table that has jobs placed so. The rig's wiring stands in for its topology.
+pub fn placed(placement: &str) -> String {
+    format!("[fabric]\ntopology = 'fat-tree:radix=8,levels=3'\nplacement = '{placement}'\n")
 }

@@ -2,11 +2,13 @@
 
 mod bandwidth;
 mod topology;
+mod wiring;
 
 use std::path::PathBuf;
 
 pub use bandwidth::Bandwidth;
 pub use topology::{Dragonfly, FatTree, Grid, Layout, Percs, Topology, Xc40};
+pub use wiring::Wiring;
 
 /// `[fabric]`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -47,6 +47,12 @@ impl Meter {
         self.now = until;
     }
 
+    /// The mean of the busy cores, over all the time.
+    pub fn mean_cores(&self) -> f64 {
+        let core_s: f64 = self.buckets.iter().map(|sums| sums[0]).sum();
+        core_s / self.now.since(self.start).0.max(1) as f64
+    }
+
     /// The mean of each level, from each bucket's start.
     pub fn means(&self) -> impl Iterator<Item = (Time, [f64; 2])> {
         (0..).zip(&self.buckets).map(|(index, sums)| {

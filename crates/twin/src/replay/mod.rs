@@ -10,7 +10,7 @@ mod stage;
 use std::str::FromStr;
 
 use serde::Serialize;
-use site::{Limits, ParseError, PartitionId, Seconds, Site, Su, Time, Weights};
+use site::{Limits, NodeId, ParseError, PartitionId, Seconds, Site, Su, Time, Weights};
 
 pub use self::meter::Meter;
 use self::stage::Stage;
@@ -87,6 +87,10 @@ pub struct Settings {
     pub seed: u64,
     /// Stop once this many jobs wait, as on a machine that is far too small.
     pub longest_queue: usize,
+    /// Ignore the times of submission, keep this many jobs waiting, and stop when none are left to.
+    pub backlog: Option<usize>,
+    /// How often to note [`Replay::scenes`].
+    pub scenes: usize,
 }
 
 impl Settings {
@@ -95,6 +99,8 @@ impl Settings {
             policy,
             seed: 1,
             longest_queue: usize::MAX,
+            backlog: None,
+            scenes: 0,
         }
     }
 }
@@ -136,14 +142,35 @@ pub struct Replay {
     pub longest_queue: usize,
     /// It was stopped at [`Settings::longest_queue`].
     pub overloaded: bool,
+    /// The nodes of each running job, at evenly spaced submissions.
+    pub scenes: Vec<Vec<Vec<NodeId>>>,
 }
 
-/// `progress` is told now and then how many jobs have been submitted.
+/// `progress` is told now and then how many jobs have been submitted. It fails only if the site
+/// places jobs on a fabric whose file cannot be read.
 pub fn run(
     site: &Site,
     workload: &Workload,
     settings: Settings,
     progress: &mut dyn FnMut(usize),
-) -> Replay {
-    Stage::new(settings.policy.impose(site.clone()), workload, settings).play(progress)
+) -> Result<Replay, ParseError> {
+    let (wiring, site) = (fabric::wiring(site)?, settings.policy.impose(site.clone()));
+    Ok(Stage::new(site, wiring, workload, settings).play(progress))
+}
+
+/// Two replays side by side. `progress` follows the first.
+pub(crate) fn both(
+    [a, b]: [&Site; 2],
+    workload: &Workload,
+    settings: [Settings; 2],
+    progress: &mut dyn FnMut(usize),
+) -> Result<(Replay, Replay), ParseError> {
+    std::thread::scope(|scope| {
+        let second = scope.spawn(|| run(b, workload, settings[1], &mut |_| ()));
+        let first = run(a, workload, settings[0], progress);
+        let second = second
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        Ok((first?, second?))
+    })
 }

@@ -10,7 +10,7 @@ use ledger::{Fate as Ending, Hold, Ledger, RunId, Tariff};
 use protocol::Digest;
 use rustc_hash::FxHashMap;
 use sched::{Effect, JobId, Offer, Outage, Reservation, Scheduler};
-use site::{NodeId, PartitionId, Role, Seconds, Site, Time};
+use site::{NodeId, PartitionId, Role, Seconds, Site, Time, Wiring};
 
 use super::route::{Route, Router, tariff};
 use super::{Fate, Lost, Meter, Policy, Replay, Settings};
@@ -109,12 +109,20 @@ pub struct Stage<'a> {
 }
 
 impl<'a> Stage<'a> {
-    pub fn new(site: Site, workload: &'a Workload, settings: Settings) -> Stage<'a> {
+    pub fn new(
+        site: Site,
+        wiring: Option<Wiring>,
+        workload: &'a Workload,
+        settings: Settings,
+    ) -> Stage<'a> {
         let (site, now) = (
             Arc::new(site),
             workload.jobs.first().map_or(Time(0), |job| job.submitted),
         );
-        let (sched, mut ledger) = (Scheduler::new(site.clone(), JobId(1)), Ledger::default());
+        let (sched, mut ledger) = (
+            Scheduler::new(site.clone(), JobId(1)).on(wiring),
+            Ledger::default(),
+        );
         let mut sched = if settings.policy == Policy::Fcfs {
             sched.without_backfill()
         } else {
@@ -137,6 +145,7 @@ impl<'a> Stage<'a> {
             meter: Meter::new(now),
             longest_queue: 0,
             overloaded: false,
+            scenes: Vec::new(),
         };
         let (router, events, live, dice) = (
             Router::new(&site),
@@ -215,10 +224,11 @@ impl<'a> Stage<'a> {
         let (jobs, mut next) = (&self.workload.jobs, 0);
         while next < jobs.len() || !self.live.is_empty() && self.awaited + self.nodes_down > 0 {
             let times = [
-                jobs.get(next).map(|job| job.submitted),
+                self.submission(next),
                 self.events.peek().map(|&Reverse((time, _))| time),
             ];
-            self.now = times.into_iter().flatten().min().unwrap_or(self.now);
+            let Some(now) = times.into_iter().flatten().min() else { break };
+            self.now = now;
             let waiting = self.live.len() - self.running;
             self.result
                 .meter
@@ -241,13 +251,19 @@ impl<'a> Stage<'a> {
                 self.events.pop();
                 self.happen(event);
             }
-            while jobs.get(next).is_some_and(|job| job.submitted == self.now) {
+            while self.submission(next) == Some(self.now) {
+                if next * self.settings.scenes / jobs.len() > self.result.scenes.len() {
+                    self.note_scene();
+                }
                 self.arrive(next);
                 next += 1;
                 if next.is_multiple_of(STRIDE) {
                     self.ledger.take_changes();
                     progress(next);
                 }
+            }
+            if next == jobs.len() && self.settings.backlog.is_some() {
+                break;
             }
             self.schedule();
         }
@@ -259,6 +275,34 @@ impl<'a> Stage<'a> {
             .map(|wallet| wallet.spent)
             .sum();
         self.result
+    }
+
+    /// When a job of the workload is submitted, as far as is known now.
+    fn submission(&self, index: usize) -> Option<Time> {
+        let job = self.workload.jobs.get(index)?;
+        match self.settings.backlog {
+            None => Some(job.submitted),
+            Some(backlog) => (self.live.len() - self.running < backlog).then_some(self.now),
+        }
+    }
+
+    fn note_scene(&mut self) {
+        let mut running = Vec::from_iter(
+            self.sched
+                .jobs()
+                .filter_map(|job| Some((job.id, job.run.as_ref()?))),
+        );
+        running.sort_unstable_by_key(|&(id, _)| id);
+        let nodes = |(_, run): (_, &sched::Run)| {
+            let nodes = run
+                .shares
+                .iter()
+                .map(|share| self.sched.node_named(&share.node));
+            nodes.flatten().collect()
+        };
+        self.result
+            .scenes
+            .push(running.into_iter().map(nodes).collect());
     }
 
     fn expect(&mut self, time: Time, event: Event) {

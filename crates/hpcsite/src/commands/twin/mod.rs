@@ -12,6 +12,7 @@ use centre::Home;
 use jiff::tz::TimeZone;
 use site::{Power, Site};
 use twin::generate::{Length, Mix, Recipe};
+use twin::placement::Traffic;
 use twin::replay::{self, Policy, Settings};
 use twin::size::Brief;
 use twin::summary::Summary;
@@ -32,6 +33,17 @@ pub enum Command {
     Compare {
         a: PathBuf,
         b: PathBuf,
+        #[command(flatten)]
+        rehearsal: Rehearsal,
+    },
+    /// Run one workload under each way of placing jobs on the fabric
+    Placement {
+        /// What jobs of several nodes send, as for `fabric simulate`
+        #[arg(long, default_value = "stencil")]
+        pattern: fabric::traffic::Pattern,
+        /// The share of their time that this takes where nothing hinders it
+        #[arg(long, default_value = "30%", value_parser = |text: &str| share(text).filter(|&share| share <= 1.0).ok_or("give from 1% to 100%"))]
+        communication: f64,
         #[command(flatten)]
         rehearsal: Rehearsal,
     },
@@ -105,17 +117,18 @@ pub struct Generate {
 }
 
 fn load(text: &str) -> Result<f64, &'static str> {
+    share(text)
+        .filter(|&load| load <= 3.0)
+        .ok_or("give from 0.01 to 3, or from 1% to 300%")
+}
+
+/// A hundredth or more.
+fn share(text: &str) -> Option<f64> {
     let (number, scale) = text
         .strip_suffix('%')
         .map_or((text, 1.0), |percent| (percent, 0.01));
-    let load = number
-        .trim()
-        .replace(',', ".")
-        .parse::<f64>()
-        .ok()
-        .map(|number| number * scale);
-    load.filter(|load| (0.01..=3.0).contains(load))
-        .ok_or("give from 0.01 to 3, or from 1% to 300%")
+    let number: f64 = number.trim().replace(',', ".").parse().ok()?;
+    Some(number * scale).filter(|&share| share >= 0.01)
 }
 
 fn save(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Outcome<()> {
@@ -243,7 +256,21 @@ pub fn main(global: &Global, command: Command) -> Outcome {
                     bar.show(done, workload.jobs.len())
                 });
             drop(bar);
-            output::report(global.json, &comparison, show::comparison)
+            output::report(global.json, &comparison?, show::comparison)
+        }
+        Command::Placement {
+            pattern,
+            communication: share,
+            rehearsal,
+        } => {
+            let site = own_site()?;
+            let ((workload, settings), bar) = (rehearsal.prepare(&site)?, Progress::new());
+            let (traffic, progress) = (Traffic { pattern, share }, &mut |done, all| {
+                bar.show(done, all)
+            });
+            let trial = twin::placement::try_all(&site, &workload, settings, &traffic, progress);
+            drop(bar);
+            output::report(global.json, &trial?, show::placements)
         }
         Command::Generate(Generate {
             days,
@@ -344,7 +371,7 @@ fn rehearse(global: &Global, args: Replay, own_site: Outcome<Site>) -> Outcome {
             ..Settings::of(policy)
         },
         &mut |done| bar.show(done, workload.jobs.len()),
-    );
+    )?;
     drop(bar);
     let summary = Summary::of(&site, &workload, &replay);
     if let Some(path) = args.html {

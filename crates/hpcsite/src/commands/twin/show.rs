@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use jiff::tz::TimeZone;
 use twin::compare::{Comparison, Difference, Verdict};
+use twin::placement::Trial;
 use twin::size::{Candidate, Search};
 use twin::summary::{Figures, Summary, TypeUse, duration};
 use twin::workload::Counts;
@@ -254,4 +255,40 @@ pub fn search(out: &mut dyn Write, search: &Search) -> io::Result<()> {
         ["", ">Price", ">kW", ">Mean wait", "Nodes (and their use)"],
         rows,
     )
+}
+
+pub fn placements(out: &mut dyn Write, trial: &Trial) -> io::Result<()> {
+    let any = &trial.placements[0];
+    let rows = trial.placements.iter().map(|one| {
+        [
+            one.placement.to_owned(),
+            percent(one.utilisation),
+            duration(one.mean_wait_s),
+            percent(one.full_utilisation),
+            format!(
+                "{:+.1}",
+                100.0 * (one.full_utilisation - any.full_utilisation)
+            ),
+            format!("{:.1}", one.shared_links),
+            format!("{:+.1}%", 100.0 * (one.run_time / any.run_time - 1.0)),
+        ]
+    });
+    let headings = [
+        "Placement",
+        ">Utilisation",
+        ">Mean wait",
+        ">With a full queue",
+        ">Points",
+        ">Shared links",
+        ">Run time",
+    ];
+    output::table(out, headings, rows)?;
+    writeln!(
+        out,
+        "\nPoints and run time are against `any`. Run time is of jobs of several nodes, if {:.0}% of it is {}\n\
+         traffic; it is not fed back into the waits.",
+        100.0 * trial.communication,
+        trial.pattern
+    )?;
+    write_oddities(out, "Odd jobs", &trial.oddities)
 }
