@@ -101,6 +101,12 @@ pub const PARTS: &[Part<Benchmark>] = &[
         run: |bench| twin::tara(&bench.binary),
     },
     Part {
+        name: "isolation",
+        about: "what keeping jobs apart on a fat tree costs and gains, in the twin",
+        packages: &[],
+        run: |bench| twin::isolation(&bench.binary),
+    },
+    Part {
         name: "rehearsal",
         about: "one workload on a real Slurm and in the twin; takes twenty minutes",
         packages: &[SLURM],

@@ -145,8 +145,8 @@ impl Centre {
             );
         }
         let wiring = match site.engine {
-            site::Engine::Embedded => fabric::wiring(&site)?,
-            site::Engine::Slurm => None,
+            EngineKind::Embedded => fabric::wiring(&site)?,
+            EngineKind::Slurm => None,
         };
         let mut sched = Scheduler::new(site, self.store.next_job_id()?).on(wiring);
         for (name, project) in &self.projects {

@@ -32,3 +32,23 @@ fn a_centres_own_history_is_a_workload() {
     centre.await_state(&job, "COMPLETED");
     assert_eq!(centre.json(&words("twin replay"))["jobs"], 1);
 }
+
+#[test]
+fn placements_are_rehearsed_and_the_centre_keeps_to_one() {
+    let centre = Centre::empty();
+    centre.ok(&words("init --example tara"));
+    centre.ok(&words("twin generate --jobs 200 -o made.swf"));
+    let trial = centre.json(&words("twin placement made.swf --pattern all-reduce"));
+    assert_eq!(trial["placements"][1]["placement"], "isolated");
+    assert_eq!(trial["placements"][1]["most_shared_links"], 0);
+
+    let file = centre.home().join("site.toml");
+    let text = std::fs::read_to_string(&file).unwrap();
+    std::fs::write(
+        &file,
+        text.replace("[fabric]\n", "[fabric]\nplacement = 'spread'\n"),
+    )
+    .unwrap();
+    centre.write("job.sh", "#!/bin/sh\necho $SLURM_JOB_NODELIST\n");
+    assert_has(&centre.ok(&words("run -N2 -t1 job.sh")), "tara-c-[001,019]");
+}

@@ -227,7 +227,9 @@ impl<'a> Stage<'a> {
                 self.submission(next),
                 self.events.peek().map(|&Reverse((time, _))| time),
             ];
-            let Some(now) = times.into_iter().flatten().min() else { break };
+            let Some(now) = times.into_iter().flatten().min() else {
+                break;
+            };
             self.now = now;
             let waiting = self.live.len() - self.running;
             self.result
