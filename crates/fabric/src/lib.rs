@@ -10,9 +10,9 @@ mod graph;
 pub mod map;
 mod on_site;
 mod partition;
+mod placing;
 pub mod published;
 pub mod reroute;
-mod placing;
 pub mod routing;
 pub mod traffic;
 

@@ -13,7 +13,7 @@ use crate::slurm::Slurm;
 
 const CORES: f64 = 400.0;
 /// For how long jobs arrive, and what they ask of the machine meanwhile.
-const ARRIVALS: f64 = 900.0;
+const ARRIVALS: f64 = 720.0;
 const LOAD: f64 = 1.0;
 
 struct Job {
@@ -76,8 +76,15 @@ pub fn run(binary: &Path) -> Result<Vec<Figure>> {
         std::thread::sleep(Duration::from_secs(5));
     }
     let sacct = "sacct -aXP --noconvert -S now-1days -E now";
-    let completed = format!("{sacct} -n -o State | grep -c COMPLETED");
-    shell.awaits(&completed, &jobs.len().to_string())?;
+    let ended = format!("{sacct} -n -o End | grep -cv Unknown");
+    shell
+        .awaits(&ended, &jobs.len().to_string())
+        .map_err(|error| scratch.with_logs(error))?;
+    let odd = format!("{sacct} -n -o JobID,State,ExitCode,Elapsed,Timelimit | awk '!/COMPLETED/'");
+    shell
+        .ok(&odd)?
+        .lines()
+        .for_each(|job| eprintln!("  did not complete: {job}"));
     shell.ok(&format!(
         "{sacct} -o JobID,User,Account,Partition,Submit,Start,End,Elapsed,Timelimit,State,AllocTRES > dump"
     ))?;
