@@ -75,6 +75,16 @@ impl Home {
         self.0.join("portal.port")
     }
 
+    /// What every node's key is derived from.
+    pub fn node_secret(&self) -> PathBuf {
+        self.0.join("nodes.secret")
+    }
+
+    /// Where a node keeps what it remembers of itself.
+    pub fn node_state(&self, node: &str) -> PathBuf {
+        self.0.join("nodes").join(node)
+    }
+
     /// Space set aside for a full disk.
     pub fn reserve(&self) -> PathBuf {
         self.0.join("reserve")

@@ -23,7 +23,7 @@ pub fn ticks(first: Time, last: Time, zone: &TimeZone) -> Vec<(Time, String)> {
         let time = Time(zone.to_timestamp(at).ok()?.as_second());
         let format = match format {
             "%b" if at.month() == 1 => "%Y",
-            "%H:%M" if at.hour() == 0 => "%-d %b",
+            "%H:%M" if at.hour() == 0 && at.minute() == 0 => "%-d %b",
             format => format,
         };
         (time <= last).then(|| (time, at.strftime(format).to_string()))
@@ -38,7 +38,12 @@ fn stride(from: DateTime, seconds: u64) -> (DateTime, Span, &'static str) {
         count.map(|&count| i64::from(count))
     };
     let (day, year) = (from.start_of_day(), from.first_of_year().start_of_day());
-    if let Some(hours) = fitting(HOUR, &[1, 2, 3, 6, 12]) {
+    let hour = day.saturating_add(i64::from(from.hour()).hours());
+    if let Some(seconds) = fitting(1, &[1, 2, 5, 10, 15, 30]) {
+        (hour, seconds.seconds(), "%H:%M:%S")
+    } else if let Some(minutes) = fitting(60, &[1, 2, 5, 10, 15, 30]) {
+        (hour, minutes.minutes(), "%H:%M")
+    } else if let Some(hours) = fitting(HOUR, &[1, 2, 3, 6, 12]) {
         (day, hours.hours(), "%H:%M")
     } else if let Some(days) = fitting(DAY, &[1, 2, 4, 7, 14]) {
         (day, days.days(), "%-d %b")
@@ -68,6 +73,11 @@ mod tests {
                 "1 Jul,8 Jul,15 Jul,22 Jul,29 Jul",
             ),
             ("2019-07-01", "2019-07-02", "1 Jul,06:00,12:00,18:00,2 Jul"),
+            (
+                "2019-07-01 23:45",
+                "2019-07-02 00:25",
+                "23:50,2 Jul,00:10,00:20",
+            ),
             ("2011-06-01", "2019-06-01", "2013,2015,2017,2019"),
         ] {
             let [first, last] = [first, last].map(|day| Time::parse(day, &zone).unwrap());

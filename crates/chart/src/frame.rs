@@ -76,11 +76,16 @@ impl Frame {
 
     /// Labels under the plot. If there are many, a narrow screen shows every second one.
     pub fn label_across(&mut self, labels: &[(Across, String)]) {
+        self.label_below(TOP + PLOT, labels);
+    }
+
+    /// The same for a plot that ends at `bottom`.
+    pub fn label_below(&mut self, bottom: f64, labels: &[(Across, String)]) {
         self.put(r#"<g class="xs">"#);
         for (index, (x, text)) in labels.iter().enumerate() {
             let is_minor = labels.len() > 6 && index % 2 == 1;
             let class = if is_minor { r#" class="minor""# } else { "" };
-            let (y, text) = (TOP + PLOT + 18.0, Text(text));
+            let (y, text) = (bottom + 18.0, Text(text));
             self.put(format_args!(
                 r#"<text{class} x="{x}" y="{y}">{text}</text>"#
             ));

@@ -7,11 +7,13 @@
 mod bars;
 mod calendar;
 mod frame;
+mod heat;
 mod line;
 mod scale;
 mod time;
 
 pub use bars::{Bar, Bars, Palette};
+pub use heat::{Heat, HeatRow};
 pub use scale::Unit;
 pub use time::{Series, Stroke, TimeChart};
 

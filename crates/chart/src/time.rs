@@ -39,14 +39,25 @@ pub enum Stroke {
 }
 
 impl TimeChart<'_> {
+    /// For what is followed over days. Less than an hour of it is shown amid the days around it.
     pub fn svg(&self) -> String {
+        self.drawn(Seconds::HOUR, Seconds::DAY)
+    }
+
+    /// For what may last only minutes.
+    pub fn close_up(&self) -> String {
+        self.drawn(Seconds(1), Seconds::MINUTE)
+    }
+
+    /// What is shorter than `least` gets a `margin` on either side.
+    fn drawn(&self, least: Seconds, margin: Seconds) -> String {
         let points = || self.series.iter().flat_map(Series::finite);
         let times = || points().map(|(time, _)| time);
         let Some((first, last)) = times().min().zip(times().max()) else {
             return Frame::empty(self.label);
         };
-        let (first, last) = match last.since(first) < Seconds::HOUR {
-            true => (first - Seconds::DAY, last + Seconds::DAY),
+        let (first, last) = match last.since(first) < least {
+            true => (first - margin, last + margin),
             false => (first, last),
         };
         let plot = Plot {

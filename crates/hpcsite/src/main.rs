@@ -26,6 +26,9 @@ fn main() -> ExitCode {
     if word(1) == Some(centre::daemon::deputy::ARGUMENT) {
         return centre::daemon::deputy::main();
     }
+    if word(1) == Some(commands::crash::ARGUMENT) {
+        return commands::crash::main(&args[2..]);
+    }
     // These parse their own options, and scripts call them by the thousand, so they come before
     // the cost of building the full command line.
     for index in [0, 1] {

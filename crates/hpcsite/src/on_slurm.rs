@@ -21,18 +21,22 @@ pub fn use_site_file(path: &Path) {
     let _ = NAMED_SITE_FILE.set(path.to_owned());
 }
 
-/// The site, if there is a file for it and its engine is Slurm.
-pub fn site(home: &Home) -> Option<Site> {
+/// The one that was named, else the home's, else the one that nodes share.
+pub fn site_file(home: &Home) -> Option<PathBuf> {
     let named = NAMED_SITE_FILE
         .get()
         .cloned()
         .or_else(|| std::env::var_os("HPCSITE_SITE").map(PathBuf::from));
-    let path = named.or_else(|| {
+    named.or_else(|| {
         [home.site_file(), SHARED_SITE_FILE.into()]
             .into_iter()
             .find(|path| path.exists())
-    })?;
-    Some(Site::load(&path).ok()?.site).filter(|site| site.engine == EngineKind::Slurm)
+    })
+}
+
+/// The site, if there is a file for it and its engine is Slurm.
+pub fn site(home: &Home) -> Option<Site> {
+    Some(Site::load(&site_file(home)?).ok()?.site).filter(|site| site.engine == EngineKind::Slurm)
 }
 
 /// The Slurm that runs the centre's jobs, if one does. Beside an embedded centre this costs a

@@ -113,7 +113,7 @@ impl Portal {
 }
 
 fn is_for_scripts(path: &str) -> bool {
-    path.starts_with("/api/") || path == "/metrics"
+    path.starts_with("/api/") || path.starts_with("/metrics")
 }
 
 pub fn body_limit(portal: &Portal, head: &Parts) -> usize {

@@ -6,13 +6,15 @@ use std::fmt::{Display, Write};
 
 use hyper::StatusCode;
 use protocol::{
-    GetMachine, GetProjects, GetStatus, ListQueue, Machine, NodeState, Paging, Person, ProjectView,
-    Scope, Vacancy,
+    GetMachine, GetNodeMetrics, GetProjects, GetStatus, ListQueue, Machine, NodeState, Paging,
+    Person, ProjectView, Scope, Vacancy,
 };
 use site::Su;
 
 use crate::reply::{self, Outcome, Problem};
 use crate::visit::Visit;
+
+const FORMAT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 #[derive(Default)]
 struct Metrics(String);
@@ -174,27 +176,27 @@ pub fn serve(visit: &Visit) -> Outcome {
         );
         metrics.machine(&machine);
     }
-    match &visit.bearer {
-        Some(bearer)
-            if bearer
-                .key
-                .scopes
-                .iter()
-                .any(|scope| matches!(scope, Scope::Metrics | Scope::Read)) =>
-        {
-            metrics.wallets(&visit.call(GetProjects::default())?)
-        }
-        Some(_) => {
-            return Err(Problem::new(
-                StatusCode::FORBIDDEN,
-                "this token lacks the scope metrics",
-                "make one that has it",
-            ));
-        }
-        None => {}
+    if has_token(visit)? {
+        metrics.wallets(&visit.call(GetProjects::default())?);
     }
-    Ok(reply::content(
-        "text/plain; version=0.0.4; charset=utf-8",
-        metrics.0,
-    ))
+    Ok(reply::content(FORMAT, metrics.0))
+}
+
+/// `/metrics/nodes`: every node's latest sample, for a token of the staff's.
+pub fn serve_nodes(visit: &Visit) -> Outcome {
+    has_token(visit)?;
+    Ok(reply::content(FORMAT, visit.call(GetNodeMetrics)?))
+}
+
+/// Refuses a token that is not for reading metrics.
+fn has_token(visit: &Visit) -> Outcome<bool> {
+    let reads = |scope: &Scope| matches!(scope, Scope::Metrics | Scope::Read);
+    match &visit.bearer {
+        Some(bearer) if !bearer.key.scopes.iter().any(reads) => Err(Problem::new(
+            StatusCode::FORBIDDEN,
+            "this token lacks the scope metrics",
+            "make one that has it",
+        )),
+        bearer => Ok(bearer.is_some()),
+    }
 }

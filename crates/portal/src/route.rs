@@ -41,6 +41,11 @@ pub fn routes() -> Vec<Route> {
     let mut routes = crate::pages::routes();
     routes.extend(crate::api::routes());
     routes.push(Route::get("/metrics", Rule::Public, crate::metrics::serve));
+    routes.push(Route::get(
+        "/metrics/nodes",
+        Rule::Staff,
+        crate::metrics::serve_nodes,
+    ));
     routes
 }
 

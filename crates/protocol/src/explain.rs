@@ -116,3 +116,55 @@ impl Explanation {
         }
     }
 }
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GetJobReport {
+    pub job: JobRef,
+}
+
+/// How well one run used what it was given.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct JobReport {
+    /// Of an array, its costliest task.
+    pub job: String,
+    pub summary: String,
+    /// The costliest first.
+    pub problems: Vec<JobProblem>,
+    pub su: Su,
+    /// An estimate: the sum over the problems.
+    pub wasted_su: Su,
+    /// For next time.
+    pub sbatch: Vec<String>,
+    /// What could not be judged, and why.
+    pub unknown: Vec<String>,
+    pub uses: Vec<JobUse>,
+    pub curves: Vec<crate::Curve>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct JobProblem {
+    pub kind: JobProblemKind,
+    pub text: String,
+    pub advice: String,
+    pub wasted_su: Su,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum JobProblemKind {
+    IdleCores,
+    IdleGpus,
+    Memory,
+    Imbalance,
+    Throttling,
+    SlowIo,
+    TimeLimit,
+}
+
+/// How much of one thing that it asked for a run used.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct JobUse {
+    pub what: String,
+    pub percent: f32,
+    pub text: String,
+}

@@ -126,6 +126,14 @@ operations! {
     RetryMail -> u64,
     SendMail -> (),
 
+    ReportCheckup -> Ruling,
+    ReportBench -> BenchRun,
+    GetNodeStatus -> Vec<NodeStatus>,
+    GetNodeSheet -> NodeSheet,
+    GetHeatMap -> HeatMap,
+    GetNodeMetrics -> String,
+    GetJobReport -> JobReport,
+
     SyncSlurm -> Synced,
     ImportRuns -> Imported,
 }

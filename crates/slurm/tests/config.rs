@@ -18,6 +18,7 @@ fn target(version: SlurmVersion) -> Target {
         version,
         pmix: false,
         password: None,
+        gres: Default::default(),
     }
 }
 

@@ -11,6 +11,7 @@ mod keys;
 mod listing;
 mod machine;
 mod money;
+mod nodes;
 mod open;
 mod outreach;
 mod projects;

@@ -1,10 +1,11 @@
 //! How any other thread reaches the state: a client's, the follower's or the portal's.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use node::monitor::Monitor;
 use protocol::wire::WireError;
 use protocol::{
     Digest, KeyKind, KeyView, Me, Operation, Person, Refusal, RefusalKind, Reply, Request,
@@ -28,6 +29,7 @@ pub struct Door {
     store: PathBuf,
     host: Host,
     pub(super) recent: Arc<Recent>,
+    pub(super) monitor: Arc<Mutex<Monitor>>,
 }
 
 /// Someone who has shown a sign-in or a token.
@@ -59,6 +61,7 @@ impl Door {
             store,
             host,
             recent: Arc::default(),
+            monitor: Arc::default(),
         }
     }
 
@@ -133,25 +136,50 @@ impl Door {
         result.recv().map_err(|_| stopping())
     }
 
+    /// Reads what has been committed, on the state's thread.
+    pub(super) fn look<T: Send + 'static>(
+        &self,
+        look: impl FnOnce(&Centre, Time) -> T + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let (give, result) = mpsc::channel();
+        let look = Box::new(move |centre: &Centre, now| drop(give.send(look(centre, now))));
+        self.inputs
+            .send(Input::Look(look))
+            .map_err(|_| stopping())?;
+        result.recv().map_err(|_| stopping())
+    }
+
+    /// Reads the store on this thread.
+    pub(super) fn read<T>(
+        &self,
+        read: impl FnOnce(&Store) -> store::Result<T>,
+    ) -> Result<T, Refusal> {
+        let read = Store::open_to_read(&self.store).and_then(|store| read(&store));
+        Ok(read.map_err(Fault::from)?)
+    }
+
+    pub(super) fn monitor(&self) -> MutexGuard<'_, Monitor> {
+        self.monitor.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn owner(&self) -> &Person {
+        &self.host.owner
+    }
+
     /// The site as it is now, and who holds this key, if anyone does.
     pub fn identify(
         &self,
         key: Option<(KeyKind, Digest)>,
     ) -> Result<(Arc<Site>, Option<Bearer>), Refusal> {
-        let (give, result) = mpsc::channel();
-        let look = Box::new(move |centre: &Centre, now| {
+        let (site, bearer) = self.look(move |centre, now| {
             let found = key.map_or(Ok(None), |(kind, digest)| centre.key(digest, kind, now));
             let bearer = |key: store::Key| Bearer {
                 me: centre.me(&key.person),
                 person: key.person,
                 key: key.view,
             };
-            let _ = give.send(found.map(|key| (centre.site().clone(), key.map(bearer))));
-        });
-        self.inputs
-            .send(Input::Look(look))
-            .map_err(|_| stopping())?;
-        let (site, bearer) = result.recv().map_err(|_| stopping())??;
+            found.map(|key| (centre.site().clone(), key.map(bearer)))
+        })??;
         // A key dies with its account, so that it is no key to whoever gets that number next.
         let is_current = |Bearer { person, .. }: &Bearer| {
             person.is_guest()

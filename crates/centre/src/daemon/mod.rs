@@ -1,5 +1,6 @@
 //! The process around a [`Centre`]: its lock, its socket, its signals and its engine.
 
+mod agents;
 mod connection;
 pub mod deputy;
 mod disk;
@@ -31,6 +32,7 @@ use crate::{Answer, Centre, Fault, Home, Host};
 
 pub use connection::person;
 pub use door::{Bearer, Door};
+pub use errands::rule_alone;
 
 pub struct Options {
     pub home: Home,
@@ -47,8 +49,12 @@ pub enum Error {
     Taken { home: PathBuf, pid: Option<i32> },
     #[error("cannot use {}: {cause}", path.display())]
     File { path: PathBuf, cause: io::Error },
-    #[error("cannot listen on {address}: {cause}; change listen under [slurm]")]
-    Listen { address: String, cause: io::Error },
+    #[error("cannot listen on {address}: {cause}; change listen under [{table}]")]
+    Listen {
+        address: String,
+        cause: io::Error,
+        table: &'static str,
+    },
     #[error("cannot start the portal: {0}")]
     Portal(String),
     #[error("cannot start the engine: {0}")]
@@ -188,9 +194,13 @@ pub fn serve(_lock: Lock, options: Options) -> Result<(), Error> {
         Some(Err(cause)) if site.portal.listen.is_some() => return Err(Error::Portal(cause)),
         started => started,
     };
+    agents::start(&door, &site, &home)?;
     if let Some(address) = remote::address(&site) {
-        let listener = std::net::TcpListener::bind(&address)
-            .map_err(|cause| Error::Listen { address, cause })?;
+        let listener = std::net::TcpListener::bind(&address).map_err(|cause| Error::Listen {
+            address,
+            cause,
+            table: "slurm",
+        })?;
         let door = door.clone();
         spawn(move || remote::accept(&listener, &door, site.slurm.munge_socket.as_deref()))?;
     }
@@ -202,7 +212,8 @@ pub fn serve(_lock: Lock, options: Options) -> Result<(), Error> {
     let listener = engine::socket::bind(home.socket()).map_err(at(home.socket()))?;
     // Anyone may connect; the centre then asks the kernel who they are.
     fs::set_permissions(home.socket(), Permissions::from_mode(0o666)).map_err(at(home.socket()))?;
-    spawn(move || connection::accept(&listener, &door))?;
+    let clients = door.clone();
+    spawn(move || connection::accept(&listener, &clients))?;
 
     log(format_args!(
         "serving {} as process {}",
@@ -211,6 +222,8 @@ pub fn serve(_lock: Lock, options: Options) -> Result<(), Error> {
     ));
     let served = daemon.run(&inbox);
     let _ = fs::remove_file(home.socket());
+    let unsaved = door.monitor().unsaved(Time::now(), None);
+    daemon.save_samples(unsaved).unwrap_or_else(log);
     log("stopped");
     served
 }

@@ -32,8 +32,9 @@ pub struct Daemon {
     engine: Engine,
     follower: Sender<Nudge>,
     home: Home,
-    /// The address for login nodes that the daemon was started with.
+    /// The addresses for login nodes and for agents that the daemon was started with.
     listening: Option<String>,
+    hearing: Option<String>,
     /// Where the portal is, or why it could not start; and the settings that it started with.
     pub portal: Option<Result<String, String>>,
     portal_settings: site::Portal,
@@ -100,6 +101,7 @@ impl Daemon {
         };
         Daemon {
             listening: super::remote::address(centre.site()),
+            hearing: super::agents::address(centre.site()),
             portal: None,
             postman: None,
             portal_settings: centre.site().portal.clone(),
@@ -146,6 +148,13 @@ impl Daemon {
                 return Ok(());
             }
         }
+    }
+
+    /// For when it has stopped.
+    pub fn save_samples(&self, unsaved: node::monitor::Unsaved) -> store::Result<()> {
+        let store = self.centre.store();
+        super::agents::save(store, self.centre.site(), unsaved, Time::now())?;
+        store.commit()
     }
 
     fn sleep(&self) -> Duration {
@@ -415,6 +424,10 @@ impl Daemon {
             (
                 "listen under [slurm]",
                 super::remote::address(site) != self.listening,
+            ),
+            (
+                "listen under [monitoring]",
+                super::agents::address(site) != self.hearing,
             ),
             ("[portal]", site.portal != self.portal_settings),
         ];

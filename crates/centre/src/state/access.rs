@@ -147,6 +147,10 @@ impl Centre {
             ),
             AttachJob(_) | RefundTicket(_) | GetBoard(_) | DropAnswer(_) | IngestMail(_)
             | GetMail(_) | GetSetAside(_) | RetryMail(_) | SendMail(_) => Needs::Staff,
+            // An agent comes by its own link, which proves its node.
+            ReportCheckup(_) | ReportBench(_) => Needs::Administrator,
+            GetNodeStatus(_) | GetNodeSheet(_) | GetHeatMap(_) | GetNodeMetrics(_) => Needs::Staff,
+            GetJobReport(_) => Needs::Anyone,
             GetTicketFigures(_) => Needs::Overseer,
             GetHelp(_) | OpenTicket(_) | ListTickets(_) | GetTicket(_) | GetAttachment(_)
             | GetAnswers(_) => Needs::Anyone,
@@ -405,6 +409,17 @@ impl Viewer {
             false => Err(denied(
                 format!("job {job} belongs to another project"),
                 "ask its owner or the centre's staff",
+            )),
+        }
+    }
+
+    /// How a job ran is for its owner, their project's leads and the staff.
+    pub fn must_inspect(&self, job: JobRef, owner: &Owner) -> Result<(), Refusal> {
+        match self.is_staff() || self.controls(owner) {
+            true => Ok(()),
+            false => Err(denied(
+                format!("job {job} is {}'s", owner.user),
+                "ask its owner, a lead of its project or the centre's staff",
             )),
         }
     }

@@ -74,6 +74,11 @@ impl Centre {
         Ok(self.apply_effects(now)?)
     }
 
+    /// The nodes that are drained or down.
+    pub fn outages(&self) -> impl Iterator<Item = (NodeId, &Outage)> {
+        (self.compute_nodes()).filter_map(|node| Some((node, self.sched.outage(node)?)))
+    }
+
     pub(super) fn reserve(&mut self, reserve: Reserve, now: Time) -> Done<Reservation> {
         let Reserve {
             name,

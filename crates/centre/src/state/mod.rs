@@ -48,7 +48,7 @@ use store::{Project, RunRecord, Store, StoredSpec};
 
 pub use access::Viewer;
 pub use board::{Load, machine, row_of};
-pub use helpdesk::{Arrival, Evidence};
+pub use helpdesk::{Arrival, Evidence, NodeMatter};
 pub use history::no_such_job;
 pub use launch::Order;
 pub use notices::Carrier;
@@ -207,6 +207,8 @@ pub fn is_read(request: &Request) -> bool {
         GetBoard(_) | ListTickets(_) | GetTicket(_) | GetAttachment(_) | GetAnswers(_)
         | GetTicketFigures(_) | GetMail(_) | GetSetAside(_) | GetHelp(_) | OpenTicket(_)
         | AttachJob(_) | IngestMail(_) => true,
+        ReportCheckup(_) | ReportBench(_) | GetNodeStatus(_) | GetNodeSheet(_) | GetHeatMap(_)
+        | GetNodeMetrics(_) | GetJobReport(_) => true,
         // Errands change things only through the operations that they call.
         GetAttention(_) | Explain(_) | GetJob(_) | ReadOutput(_) | SubmitScript(_)
         | Resubmit(_) | CancelJob(_) => true,
@@ -231,6 +233,13 @@ pub fn is_errand(request: &Request) -> bool {
             | OpenTicket(_)
             | AttachJob(_)
             | IngestMail(_)
+            | ReportCheckup(_)
+            | ReportBench(_)
+            | GetNodeStatus(_)
+            | GetNodeSheet(_)
+            | GetHeatMap(_)
+            | GetNodeMetrics(_)
+            | GetJobReport(_)
     )
 }
 

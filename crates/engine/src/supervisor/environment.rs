@@ -91,6 +91,8 @@ impl Environment {
             self.set("SLURM_PROCID", rank);
             self.set("SLURM_LOCALID", task.local);
             self.set("SLURM_GTIDS", list(&share.ranks));
+            let cpus = job.cpus(&job.launch.nodes[share.node], &share.cores);
+            self.set("HPCSITE_STEP_CPUS", list(&cpus));
             let gpus = Some(&share.gpus).filter(|gpus| !gpus.is_empty());
             self.set_if("SLURM_STEP_GPUS", gpus.map(|gpus| list(gpus)));
         }
@@ -274,8 +276,8 @@ impl Environment {
     }
 }
 
-fn list(numbers: &[u32]) -> String {
-    let numbers: Vec<_> = numbers.iter().map(u32::to_string).collect();
+fn list(numbers: &[impl ToString]) -> String {
+    let numbers: Vec<_> = numbers.iter().map(ToString::to_string).collect();
     numbers.join(",")
 }
 

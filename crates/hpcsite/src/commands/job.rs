@@ -2,11 +2,13 @@
 
 use std::io::{self, Write};
 
-use protocol::{Explain, Explanation, GetReceipt, Neighbour, SyncSlurm};
+use protocol::{
+    Explain, Explanation, GetJobReport, GetReceipt, JobReport, Neighbour, Receipt, SyncSlurm,
+};
 use sched::JobRef;
 use site::text::printable;
 
-use super::{Global, receipt};
+use super::{Global, receipt, stacks};
 use crate::client::Client;
 use crate::failure::Outcome;
 use crate::{on_slurm, output};
@@ -23,29 +25,50 @@ pub enum Command {
         /// A job, an array, or a task such as 12_3
         job: JobRef,
     },
+    /// Name what a job wasted, and the #SBATCH lines to use next time
+    Report {
+        /// A job, an array, or a task such as 12_3
+        job: JobRef,
+    },
+    /// Show where every rank of a running job is, as one tree
+    Stacks(stacks::OfJob),
 }
 
 pub fn main(global: &Global, command: Command) -> Outcome {
-    let mut client = Client::connect()?;
     match command {
         Command::Receipt { job } => {
-            let mut receipt = client.call(GetReceipt { job });
-            if !receipt
-                .as_ref()
-                .is_ok_and(|receipt| !receipt.state.is_live())
-                && on_slurm::find().is_some()
-            {
-                catch_up(&mut client);
-                receipt = client.call(GetReceipt { job });
-            }
-            output::report(global.json, &receipt?, receipt::write)
+            let receipt = fresh_receipt(&mut Client::connect()?, job)?;
+            output::report(global.json, &receipt, receipt::write)
         }
+        Command::Report { job } => {
+            let mut client = Client::connect()?;
+            fresh_receipt(&mut client, job)?;
+            output::report(
+                global.json,
+                &client.call(GetJobReport { job })?,
+                write_report,
+            )
+        }
+        Command::Stacks(args) => stacks::of_job(global, args),
         Command::Why { job } => {
+            let mut client = Client::connect()?;
             let why = explain(&mut client, job)?;
             let zone = client.zone()?;
             output::report(global.json, &why, |out, why| write_why(out, why, &zone))
         }
     }
+}
+
+fn fresh_receipt(client: &mut Client, job: JobRef) -> Outcome<Receipt> {
+    let receipt = client.call(GetReceipt { job });
+    let has_ended = receipt
+        .as_ref()
+        .is_ok_and(|receipt| !receipt.state.is_live());
+    if has_ended || on_slurm::find().is_none() {
+        return receipt;
+    }
+    catch_up(client);
+    client.call(GetReceipt { job })
 }
 
 /// On Slurm, has the ledger read what has happened since its last cycle. If it cannot, the answer
@@ -98,4 +121,31 @@ fn write_why(out: &mut dyn Write, why: &Explanation, zone: &jiff::tz::TimeZone) 
     why.advice
         .iter()
         .try_for_each(|line| writeln!(out, "  {}", printable(line)))
+}
+
+fn write_report(out: &mut dyn Write, report: &JobReport) -> io::Result<()> {
+    writeln!(out, "{}", report.summary)?;
+    for used in &report.uses {
+        writeln!(
+            out,
+            "  {:<7}{:>4.0}%  {}",
+            used.what, used.percent, used.text
+        )?;
+    }
+    for problem in &report.problems {
+        write!(out, "\n{}", printable(&problem.text))?;
+        if problem.wasted_su > site::Su::ZERO {
+            write!(out, " That wasted about {} SU.", problem.wasted_su)?;
+        }
+        writeln!(out, "\n  {}", problem.advice)?;
+    }
+    for (title, lines) in [
+        ("Next time", &report.sbatch),
+        ("Not known", &report.unknown),
+    ] {
+        if !lines.is_empty() {
+            writeln!(out, "\n{title}:\n  {}", lines.join("\n  "))?;
+        }
+    }
+    Ok(())
 }

@@ -3,6 +3,7 @@
 mod bill;
 mod check;
 mod course;
+pub mod crash;
 mod demo;
 mod desk;
 mod doctor;
@@ -15,6 +16,7 @@ mod link;
 mod log;
 mod login;
 mod manual;
+mod node;
 mod plan;
 mod project;
 mod proposal;
@@ -26,6 +28,7 @@ mod run;
 mod sbatch_args;
 mod serve;
 mod slurm;
+mod stacks;
 mod statement;
 mod status;
 mod survey;
@@ -84,7 +87,7 @@ pub struct Global {
 enum Command {
     /// Run a script as a job, show its output and print its receipt
     Run(sbatch_args::SbatchArgs),
-    /// Explain a job: why it waits or ended, and what it cost
+    /// Explain a job: why it waits or ended, what it cost, how well it ran, and where it is stuck
     #[command(subcommand)]
     Job(job::Command),
     /// Add and show projects and their members
@@ -132,6 +135,9 @@ enum Command {
     /// Model the interconnect: check its cables, find congestion, re-route, map ranks
     #[command(subcommand)]
     Fabric(fabric::Command),
+    /// Place tasks beside their GPUs, and check, test and watch the nodes
+    #[command(subcommand)]
+    Node(node::Command),
     /// Report every error in the site file
     Check(check::Args),
     /// Test this host, with a remedy for each fault
@@ -223,6 +229,7 @@ fn dispatch(Cli { global, command }: Cli) -> Outcome {
         Command::Plan(args) => plan::main(&global, args),
         Command::Twin(command) => twin::main(&global, command),
         Command::Fabric(command) => fabric::main(&global, command),
+        Command::Node(command) => node::main(&global, command),
         Command::Check(args) => check::main(&global, args),
         Command::Doctor => doctor::main(&global),
         Command::Up => up::main(&global),

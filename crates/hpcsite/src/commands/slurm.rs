@@ -62,9 +62,22 @@ pub fn main(global: &Global, command: Command) -> Outcome {
     }
 }
 
+/// What this host, and the topologies that the site file names, add to that file.
+fn target(site: &Site, release: &Release) -> Outcome<Target> {
+    let mut target = Target::find(site, release.slurm_version).map_err(Failure::plain)?;
+    for kind in site.node_types.iter().filter(|kind| kind.gpu.is_some()) {
+        if let Some(topology) = node::topology::Topology::of_type(kind)? {
+            let lines = topology.gres().into_iter();
+            let lines = lines.map(|line| [line.files, line.cores.to_string()]);
+            target.gres.insert(kind.name.clone(), lines.collect());
+        }
+    }
+    Ok(target)
+}
+
 fn render(global: &Global, args: Render) -> Outcome {
     let site = Site::load(&global.site_file(&Home::find()?))?.site;
-    let target = Target::find(&site, args.release.slurm_version).map_err(Failure::plain)?;
+    let target = target(&site, &args.release)?;
     let rendered = config::render(&site, &target).map_err(Failure::plain)?;
     for warning in &rendered.warnings {
         output::note(format_args!("warning: {warning}"));
@@ -107,7 +120,7 @@ fn render(global: &Global, args: Render) -> Outcome {
 
 /// The plan, the release that is running, and the one that the plan is for.
 fn plan_for(site: &Site, release: &Release) -> Outcome<(Plan, SlurmVersion, SlurmVersion)> {
-    let target = Target::find(site, release.slurm_version).map_err(Failure::plain)?;
+    let target = target(site, release)?;
     let current = config::installed_version()
         .or(site.slurm.version)
         .unwrap_or(SlurmVersion::OLDEST);

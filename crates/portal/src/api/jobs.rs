@@ -172,6 +172,16 @@ pub fn endpoints() -> Vec<Endpoint> {
             },
         ),
         endpoint(
+            "GET /jobs/{job}/report",
+            Read,
+            "How well a job used what it asked for",
+            |visit, Nothing {}| {
+                visit.call(GetJobReport {
+                    job: visit.parsed("job")?,
+                })
+            },
+        ),
+        endpoint(
             "GET /jobs/{job}/receipt",
             Read,
             "What a job was charged, run by run",

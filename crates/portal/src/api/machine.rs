@@ -23,6 +23,13 @@ struct Resume {
     nodes: Vec<NodeName>,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Looking {
+    /// By default the last hour.
+    window: Option<Window>,
+}
+
 /// Name its nodes, or take a number of a partition's, or all of them.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -132,6 +139,23 @@ pub fn endpoints() -> Vec<Endpoint> {
             "The nodes, with their states and use",
             |visit, Paged { after, limit }| {
                 Ok(paging(after, limit).of(visit.call(GetMachine)?.nodes))
+            },
+        ),
+        endpoint(
+            "GET /health",
+            Read,
+            "Each node's agent and checks",
+            |visit, Paged { after, limit }| Ok(paging(after, limit).of(visit.call(GetNodeStatus)?)),
+        ),
+        endpoint(
+            "GET /health/{node}",
+            Read,
+            "One node's checks, GPUs, history and regression tests",
+            |visit, Looking { window }| {
+                visit.call(GetNodeSheet {
+                    node: visit.parsed("node")?,
+                    window: window.unwrap_or(Window::Hour),
+                })
             },
         ),
         endpoint(

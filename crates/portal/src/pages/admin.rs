@@ -46,18 +46,20 @@ struct People<'a> {
     departure: Option<Departure>,
 }
 
-fn tabs(me: &Me) -> std::slice::Iter<'static, (&'static str, &'static str)> {
-    const ALL: [(&str, &str); 3] = [
+pub fn tabs(me: &Me) -> std::slice::Iter<'static, (&'static str, &'static str)> {
+    const ALL: [(&str, &str); 4] = [
         ("/admin", "Today"),
+        ("/admin/nodes", "Nodes"),
         ("/admin/log", "Who changed what"),
         ("/admin/people", "Import and leavers"),
     ];
-    ALL[..if me.administrator { 3 } else { 2 }].iter()
+    ALL[..if me.administrator { 4 } else { 3 }].iter()
 }
 
 fn link(matter: &Matter) -> Option<String> {
     match &matter.about {
-        Subject::Centre | Subject::Nodes => None,
+        Subject::Centre => None,
+        Subject::Nodes => Some("/admin/nodes".to_owned()),
         Subject::Job(job) => Some(format!("/jobs/{job}")),
         Subject::Project(project) => Some(format!("/projects/{project}")),
         Subject::Proposal(id) => Some(format!("/proposals/{id}")),

@@ -2,12 +2,13 @@
 
 use askama::Template;
 use protocol::{
-    CancelJob, GetJob, JobSheet, Launched, MoveMoney, Movement, Output, ReadOutput, ReceiptRun,
-    Resubmit, State,
+    CancelJob, GetJob, GetJobReport, JobReport, JobSheet, Launched, MoveMoney, Movement, Output,
+    ReadOutput, ReceiptRun, Resubmit, State,
 };
 use sched::JobRef;
 use site::{EngineKind, Su};
 
+use super::nodes::{drawn, heading};
 use super::shown::{Badge, Clipped, Dated, Row, Sentence, Shown};
 use super::submit::{line, wait};
 use crate::reply::{self, Outcome};
@@ -21,6 +22,8 @@ const MOST_RUNS: usize = 20;
 struct Job<'a> {
     v: &'a Visit<'a>,
     sheet: JobSheet,
+    /// Once it has run, and for those who may inspect it.
+    report: Option<JobReport>,
     /// `None` until it has started. The error is why it cannot be shown.
     output: Option<Result<Output, String>>,
     errors: bool,
@@ -57,6 +60,18 @@ fn last_runs(runs: &[ReceiptRun]) -> &[ReceiptRun] {
     &runs[runs.len().saturating_sub(MOST_RUNS)..]
 }
 
+fn uses(report: &JobReport) -> String {
+    let bar =
+        |used: &protocol::JobUse| chart::Bar::new(&used.what, used.percent.into(), &used.text);
+    let bars = chart::Bars {
+        label: "How much it used of what it asked for",
+        unit: chart::Unit::Percent,
+        bars: report.uses.iter().map(bar).collect(),
+        ..chart::Bars::default()
+    };
+    bars.horizontal()
+}
+
 fn output(v: &Visit) -> Outcome<Output> {
     v.call(ReadOutput {
         job: v.parsed("job")?,
@@ -66,9 +81,8 @@ fn output(v: &Visit) -> Outcome<Output> {
 }
 
 pub fn page(v: &Visit) -> Outcome {
-    let sheet = v.call(GetJob {
-        job: v.parsed("job")?,
-    })?;
+    let job = v.parsed("job")?;
+    let sheet = v.call(GetJob { job })?;
     let has_run = sheet.job.started.is_some() || sheet.receipt.is_some();
     let job = Job {
         v,
@@ -76,6 +90,7 @@ pub fn page(v: &Visit) -> Outcome {
             output(v)
                 .map_err(|problem| format!("{}; {}", problem.refusal.cause, problem.refusal.remedy))
         }),
+        report: (sheet.receipt.as_ref()).and_then(|_| v.call(GetJobReport { job }).ok()),
         errors: v.query.given("errors").is_some(),
         may_refund: v.me()?.staff
             && sheet

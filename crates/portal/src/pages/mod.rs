@@ -12,6 +12,7 @@ mod job;
 mod jobs;
 mod layout;
 mod machine;
+mod nodes;
 mod project;
 mod project_forms;
 mod proposals;
@@ -113,6 +114,8 @@ pub fn routes() -> Vec<Route> {
         get("/reports", Overseer, reports::index),
         get("/reports/review", Overseer, reports::review),
         get("/admin", Staff, admin::today),
+        get("/admin/nodes", Staff, nodes::all),
+        get("/admin/nodes/{node}", Staff, nodes::one),
         post("/admin/nodes", Administrator, admin::set_nodes, admin::today),
         get("/admin/log", Staff, admin::log),
         get("/admin/people", Administrator, admin::people),

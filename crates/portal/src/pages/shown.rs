@@ -140,6 +140,18 @@ impl Badge for ProposalState {
     }
 }
 
+impl Badge for protocol::CheckState {
+    fn looks(&self) -> (&'static str, &'static str) {
+        (["good", "warn", "bad"][*self as usize], self.name())
+    }
+}
+
+impl Badge for protocol::AgentState {
+    fn looks(&self) -> (&'static str, &'static str) {
+        (["good", "warn", ""][*self as usize], self.name())
+    }
+}
+
 impl Badge for NodeState {
     fn looks(&self) -> (&'static str, &'static str) {
         (if self.is_out() { "bad" } else { "" }, self.name())

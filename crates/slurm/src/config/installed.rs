@@ -1,5 +1,6 @@
 //! What this host's Slurm is, where it keeps its files, and what it can load.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -23,10 +24,12 @@ pub struct Target {
     pub version: SlurmVersion,
     pub pmix: bool,
     pub password: Option<String>,
+    /// For each type of node whose topology is known, the `File` and `Cores` of its GPUs.
+    pub gres: BTreeMap<String, Vec<[String; 2]>>,
 }
 
 impl Target {
-    /// Asks this host whatever the site file and `version` leave open.
+    /// Asks this host whatever the site file and `version` leave open, but for topologies.
     pub fn find(site: &Site, version: Option<SlurmVersion>) -> Result<Self, Fault> {
         let slurm = &site.slurm;
         Ok(Self {
@@ -41,6 +44,7 @@ impl Target {
                 .as_deref()
                 .map(password)
                 .transpose()?,
+            gres: BTreeMap::new(),
         })
     }
 }

@@ -3,7 +3,7 @@
 use site::{NodeId, NodeType, Partition, Role, Site, hostlist};
 
 use super::document::{Faults, Pair};
-use super::{verbatim, weights};
+use super::{Target, verbatim, weights};
 use crate::syntax::Elapsed;
 
 /// The largest value of a 16-bit setting. Slurm keeps those above it for "none" and "unlimited".
@@ -201,25 +201,28 @@ pub fn unwanted_preemption(site: &Site) -> Vec<String> {
     warnings
 }
 
-pub fn gres(site: &Site) -> Vec<Vec<Pair>> {
-    let record = |(kind, names): (&NodeType, Vec<&str>)| {
-        let gpu = kind.gpu.as_ref()?;
-        let mut pairs = vec![
+pub fn gres(site: &Site, target: &Target) -> Vec<Vec<Pair>> {
+    let mut records = Vec::new();
+    for (kind, names) in compute_types(site) {
+        let Some(gpu) = &kind.gpu else {
+            continue;
+        };
+        let file = |files: &str| Pair::new("File", files);
+        let placed = |[files, cores]: &[String; 2]| vec![file(files), Pair::new("Cores", cores)];
+        let lines = match (target.gres.get(&kind.name), gpu.count) {
+            (_, count) if site.stand_ins => vec![vec![file(&pretended_devices(count))]],
+            (Some(lines), _) => lines.iter().map(placed).collect(),
+            (None, 1) => vec![vec![file("/dev/nvidia0")]],
+            (None, count) => vec![vec![file(&format!("/dev/nvidia[0-{}]", count - 1))]],
+        };
+        let head = vec![
             Pair::new("NodeName", in_order(&names)),
             Pair::new("Name", "gpu"),
             Pair::new("Type", &gpu.model),
         ];
-        match gpu.count {
-            count if site.stand_ins => pairs.push(Pair::new("File", pretended_devices(count))),
-            1 => pairs.push(Pair::new("File", "/dev/nvidia0")),
-            count => pairs.push(Pair::new(
-                "File",
-                format_args!("/dev/nvidia[0-{}]", count - 1),
-            )),
-        }
-        Some(pairs)
-    };
-    compute_types(site).filter_map(record).collect()
+        records.extend(lines.into_iter().map(|line| [head.clone(), line].concat()));
+    }
+    records
 }
 
 /// Slurm counts a GPU only if it has a device file, under a name that no other has.

@@ -13,6 +13,10 @@ use crate::syntax::Elapsed;
 const BANNER: &str =
     "# Written by hpcsite from the site file. Edit that: `hpcsite slurm apply` replaces this.";
 
+/// What Slurm runs in the site's folder of hooks.
+pub const TASK_PROLOG: &str = "task-prolog";
+pub const HEALTH_CHECK: &str = "health-check";
+
 /// Slurm's files, as a site would have them.
 pub struct Rendered {
     pub files: Vec<(SlurmFile, Document)>,
@@ -52,8 +56,8 @@ pub fn render(site: &Site, target: &Target) -> Result<Rendered, Faults> {
             SlurmFile::Cgroup => {
                 entries.extend(filled(include_str!("templates/cgroup.conf"), file, &values))
             }
-            SlurmFile::Gres => entries.extend(records(machine::gres(site))),
             SlurmFile::Topology => entries.extend(records(switches.records.clone())),
+            SlurmFile::Gres => entries.extend(records(machine::gres(site, target))),
         }
         let mut document = Document {
             entries: entries
@@ -114,6 +118,7 @@ fn values(site: &Site, target: &Target) -> HashMap<&'static str, Option<String>>
     // Backfill must see as far as the longest job, and Slurm lets it see thirty days.
     let longest = site.partitions.iter().map(|partition| partition.max_time).max().unwrap_or_default();
     let window = longest.clamp(Seconds::DAY, Seconds(30 * Seconds::DAY.0)).0 / Seconds::MINUTE.0;
+    let hook = |name| Some(slurm.hooks.as_ref()?.join(name).display().to_string());
     HashMap::from([
         ("cluster",           always(site.name.as_str().to_lowercase())),
         ("controller",        either(is_local(controller), "localhost(127.0.0.1)", controller)),
@@ -145,6 +150,9 @@ fn values(site: &Site, target: &Target) -> HashMap<&'static str, Option<String>>
         ("mpi",               either(target.pmix, "pmix", "pmi2")),
         ("kill_wait",         always(site.scheduling.kill_wait.0.min(machine::MOST_U16))),
         ("max_requeues",      always(site.scheduling.max_requeues).filter(|_| target.version >= MAX_BATCH_REQUEUE)),
+        ("task_prolog",       hook(TASK_PROLOG)),
+        ("health_check",      hook(HEALTH_CHECK).filter(|_| site.health.scheduled)),
+        ("health_interval",   always(site.health.interval.0).filter(|_| site.health.scheduled && slurm.hooks.is_some())),
         ("window",            always(window)),
         ("plan_depth",        always(site.scheduling.plan_depth)),
         // Otherwise a job's --switches is given up after five minutes.
@@ -223,6 +231,14 @@ fn warnings(site: &Site, version: SlurmVersion) -> Vec<String> {
     let mut warnings = machine::unwanted_preemption(site);
     if combines(site, Combine::Max) && combines(site, Combine::Sum) {
         warnings.push("Slurm takes the largest term of every rate or of none, so it counts less than hpcsite charges where a rate is a sum".into());
+    }
+    if let Some(folder) =
+        (site.slurm.hooks.as_ref()).filter(|folder| !folder.join(TASK_PROLOG).exists())
+    {
+        warnings.push(format!(
+            "{} has no {TASK_PROLOG} on this host, and a node without it can start no task; run `hpcsite node hooks` on each",
+            folder.display()
+        ));
     }
     if version < MAX_BATCH_REQUEUE && site.scheduling.max_requeues != 5 {
         warnings.push(format!(

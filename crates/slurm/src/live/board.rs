@@ -216,7 +216,7 @@ impl Slurm {
         })
     }
 
-    fn of_job<T: Default>(
+    pub(super) fn of_job<T: Default>(
         &self,
         job: Option<JobRef>,
         args: &[&str],
@@ -255,6 +255,16 @@ impl Slurm {
                     submit_line: submit_line.to_owned(),
                 }))
         })
+    }
+
+    /// Drains a node for a reason, or with none lifts its drain. That leaves one down that is.
+    pub fn set_drain(&self, node: &NodeName, reason: Option<&str>) -> Result<(), SlurmError> {
+        let mut args = vec!["update".to_owned(), format!("NodeName={node}")];
+        match reason {
+            Some(reason) => args.extend(["State=DRAIN".to_owned(), format!("Reason={reason}")]),
+            None => args.push("State=UNDRAIN".to_owned()),
+        }
+        self.output("scontrol", &args).map(drop)
     }
 
     /// A node comes once for each of its partitions.

@@ -8,6 +8,7 @@ pub mod munge;
 mod queue;
 mod reasons;
 mod runs;
+mod steps;
 mod wallets;
 
 pub use accounts::{Accounts, Adoptable, Counter, Counters};
@@ -17,4 +18,5 @@ pub use command::{Access, Slurm, SlurmError};
 pub use queue::Queued;
 pub use reasons::{is_wallet, meaning};
 pub use runs::{Period, check_columns, slurm_run};
+pub use steps::{Running, STACKS_STEP, Used};
 pub use wallets::{Allowance, Step, Wallet, plan};

@@ -64,6 +64,8 @@ impl Errand<'_> {
             Err(refusal) => matters.push(of_centre(refusal.cause)),
         }
 
+        matters.extend(some("matters of nodes", self.node_matters(now)));
+
         let pending = GetProposals {
             pending_only: true,
             project: None,

@@ -6,10 +6,13 @@
 
 mod attention;
 mod evidence;
+mod health;
 mod help;
 mod launch;
+mod nodes;
 mod output;
 mod queued;
+mod report;
 mod sheet;
 
 use std::collections::BTreeMap;
@@ -24,6 +27,7 @@ use sched::JobRef;
 use site::{EngineKind, Site, UserName};
 use slurm::live::{Access, NodeUse, Slurm, SlurmError};
 
+pub use self::health::rule_alone;
 use super::door::Door;
 use crate::state::{Load, Viewer, machine};
 
@@ -45,6 +49,10 @@ pub struct Errand<'a> {
 pub struct Recent {
     queue: Cached<Vec<JobRow>>,
     nodes: Cached<Vec<NodeUse>>,
+    /// What some runs that have ended used, by their names and their ends.
+    used: Mutex<BTreeMap<(JobRef, site::Time), slurm::live::Used>>,
+    /// Held while a node is drained, so that two at once cannot pass the cap.
+    ruling: Mutex<()>,
 }
 
 #[derive(Default)]
@@ -53,8 +61,16 @@ struct Cached<T>(Mutex<Option<(Instant, Done<Arc<T>>)>>);
 impl<T> Cached<T> {
     /// Those who come while Slurm is being asked wait for that one answer.
     fn get(&self, ask: impl FnOnce() -> Result<T, SlurmError>) -> Done<Arc<T>> {
+        self.get_within(FRESH, ask)
+    }
+
+    fn get_within(
+        &self,
+        age: Duration,
+        ask: impl FnOnce() -> Result<T, SlurmError>,
+    ) -> Done<Arc<T>> {
         let mut slot = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        slot.take_if(|(at, _)| at.elapsed() > FRESH);
+        slot.take_if(|(at, _)| at.elapsed() > age);
         let (_, answer) = slot.get_or_insert_with(|| {
             let answer = ask().map(Arc::new).map_err(unavailable);
             (Instant::now(), answer)
@@ -91,7 +107,7 @@ impl Errand<'_> {
             (Request::SubmitScript(job), _) => Reply::SubmitScript(self.submit(*job)?.into()),
             (Request::Resubmit(again), _) => Reply::Resubmit(self.resubmit(&again)?.into()),
             (Request::CancelJob(cancel), _) => Reply::CancelJob(self.cancel(cancel.job)?.into()),
-            (request, _) => self.run_for_desk(request)?,
+            (request, _) => self.run_for_nodes(request)?,
         })
     }
 

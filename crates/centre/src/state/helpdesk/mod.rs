@@ -3,6 +3,7 @@
 mod answers;
 mod grading;
 mod inbox;
+mod nodes;
 mod tend;
 mod views;
 mod work;
@@ -13,6 +14,7 @@ use protocol::{OpenTicket, Person, Refusal, RefusalKind, Reply, Request, Secret}
 use site::{Seconds, Time, UserName, limits};
 
 pub use self::inbox::Arrival;
+pub use self::nodes::NodeMatter;
 pub(super) use self::tend::Agenda;
 pub(super) use self::views::is_read;
 use super::submit::check_text;

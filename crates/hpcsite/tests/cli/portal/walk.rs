@@ -73,6 +73,7 @@ fn ask(browser: &mut Browser, row: &Row) -> Answer {
     let parts = [
         ("{project}", "p1"),
         ("{job}", if row.method == "GET" { "1" } else { "2" }),
+        ("{node}", "n1"),
         ("{id}", "1"),
         ("{number}", "1"),
         ("{user}", "a.member"),
@@ -149,7 +150,7 @@ fn each_role_gets_through_just_the_routes_that_are_its_own() {
         };
         for row in rows() {
             let answer = ask(
-                if row.path.starts_with("/api/") {
+                if row.path.starts_with("/api/") || row.path.starts_with("/metrics/") {
                     &mut script
                 } else {
                     &mut browser

@@ -161,6 +161,7 @@ pub fn adopt(source: Source) -> Result<Adopted, Faults> {
         version: source.version,
         pmix: site.slurm.pmix == Some(true),
         password: None,
+        gres: Default::default(),
     };
     let meanings_of = |site: &Site| {
         let mut faults = Faults::default();

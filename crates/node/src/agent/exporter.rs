@@ -1,0 +1,198 @@
+//! The agent's `/metrics`. What Prometheus's node exporter also has goes by that one's names, so
+//! that its dashboards work.
+
+use std::io::{self, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::Sample;
+use super::kernel::{self, Kernel, Row};
+use crate::Root;
+use crate::exposition::{Exposition, Quoted};
+use crate::topology::sysfs::Port;
+
+/// Scrapes are served one at a time, so none may dawdle.
+const PATIENCE: Duration = Duration::from_secs(2);
+const REOPEN_EVERY: Duration = Duration::from_secs(600);
+
+const MODES: [&str; 8] = [
+    "user", "nice", "system", "idle", "iowait", "irq", "softirq", "steal",
+];
+#[rustfmt::skip]
+const NETWORK: [&str; 16] = [
+    "receive_bytes", "receive_packets", "receive_errs", "receive_drop", "receive_fifo", "receive_frame", "receive_compressed", "receive_multicast",
+    "transmit_bytes", "transmit_packets", "transmit_errs", "transmit_drop", "transmit_fifo", "transmit_colls", "transmit_carrier", "transmit_compressed",
+];
+
+#[derive(Clone, Copy)]
+enum Unit {
+    One,
+    Sector,
+    Millisecond,
+}
+
+#[rustfmt::skip]
+const DISK: [(&str, Unit); 17] = {
+    use Unit::*;
+    [
+        ("reads_completed_total", One), ("reads_merged_total", One), ("read_bytes_total", Sector), ("read_time_seconds_total", Millisecond),
+        ("writes_completed_total", One), ("writes_merged_total", One), ("written_bytes_total", Sector), ("write_time_seconds_total", Millisecond),
+        ("io_now", One), ("io_time_seconds_total", Millisecond), ("io_time_weighted_seconds_total", Millisecond),
+        ("discards_completed_total", One), ("discards_merged_total", One), ("discarded_sectors_total", One), ("discard_time_seconds_total", Millisecond),
+        ("flush_requests_total", One), ("flush_requests_time_seconds_total", Millisecond),
+    ]
+};
+
+/// Each with its file, and the size of what that counts.
+const FABRIC: [(&str, &str, u64); 8] = [
+    ("port_data_received_bytes", "port_rcv_data", 4),
+    ("port_data_transmitted_bytes", "port_xmit_data", 4),
+    ("port_packets_received", "port_rcv_packets", 1),
+    ("port_packets_transmitted", "port_xmit_packets", 1),
+    ("port_errors_received", "port_rcv_errors", 1),
+    ("port_transmit_wait", "port_xmit_wait", 1),
+    ("symbol_error", "symbol_error", 1),
+    ("link_downed", "link_downed", 1),
+];
+
+pub fn serve(listener: &TcpListener, root: &Root, node: &str, latest: &Mutex<Sample>) {
+    let (mut kernel, mut opened) = (Kernel::open(root), Instant::now());
+    let mut out = Exposition::default();
+    for stream in listener.incoming() {
+        let Ok(mut stream) = stream else {
+            std::thread::sleep(PATIENCE);
+            continue;
+        };
+        if opened.elapsed() > REOPEN_EVERY {
+            (kernel, opened) = (Kernel::open(root), Instant::now());
+        }
+        out.text.clear();
+        let status = match wants_metrics(&mut stream) {
+            Err(_) => continue,
+            Ok(false) => {
+                out.text.push_str("The metrics are at /metrics.\n");
+                "404 Not Found"
+            }
+            Ok(true) => {
+                processors_and_memory(&mut out, &mut kernel);
+                devices(&mut out, &mut kernel, root);
+                out.gpus_and_jobs(&[(
+                    node,
+                    &latest.lock().unwrap_or_else(PoisonError::into_inner),
+                )]);
+                "200 OK"
+            }
+        };
+        let head = format!(
+            "HTTP/1.1 {status}\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\n\
+             Content-Length: {}\r\nConnection: close\r\n\r\n",
+            out.text.len()
+        );
+        out.text.insert_str(0, &head);
+        let _ = stream.write_all(out.text.as_bytes());
+    }
+}
+
+/// Reads a request's head.
+fn wants_metrics(stream: &mut TcpStream) -> io::Result<bool> {
+    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.set_write_timeout(Some(PATIENCE))?;
+    let (mut head, mut length, began) = ([0; 8192], 0, Instant::now());
+    while !head[..length].windows(3).any(|end| end == b"\n\r\n") {
+        match stream.read(&mut head[length..])? {
+            more @ 1.. if began.elapsed() < PATIENCE => length += more,
+            _ => return Err(io::ErrorKind::InvalidData.into()),
+        }
+    }
+    Ok(head.starts_with(b"GET /metrics ") || head.starts_with(b"GET /metrics?"))
+}
+
+fn processors_and_memory(out: &mut Exposition, kernel: &mut Kernel) {
+    let cpus: Vec<_> = kernel::cpus(kernel.stat.read()).skip(1).collect();
+    for (name, first, modes) in [("cpu", 0, &MODES[..]), ("cpu_guest", 8, &MODES[..2])] {
+        out.family(
+            format_args!("node_{name}_seconds_total"),
+            "The time that a CPU spent in each mode.",
+        );
+        for (cpu, ticks) in &cpus {
+            for (mode, ticks) in modes.iter().zip(ticks.iter().skip(first)) {
+                let labels = format_args!("cpu=\"{cpu}\",mode=\"{mode}\"");
+                out.line(labels, format_args!("{}.{:02}", ticks / 100, ticks % 100));
+            }
+        }
+    }
+    for (minutes, load) in [1, 5, 15].iter().zip(kernel.load.read().split(' ')) {
+        out.family(format_args!("node_load{minutes}"), "The load average.");
+        load.parse::<f32>()
+            .iter()
+            .for_each(|_| out.line(format_args!(""), load));
+    }
+    for (key, rest) in kernel
+        .memory
+        .read()
+        .lines()
+        .filter_map(|line| line.split_once(':'))
+    {
+        let (amount, suffix, unit) = match rest.strip_suffix(" kB") {
+            Some(amount) => (amount, "_bytes", 1024),
+            None => (rest, "", 1),
+        };
+        let (key, kind) = key
+            .trim_end_matches(')')
+            .split_once('(')
+            .unwrap_or((key, ""));
+        let joint = if kind.is_empty() { "" } else { "_" };
+        out.family(
+            format_args!("node_memory_{key}{joint}{kind}{suffix}"),
+            "From /proc/meminfo.",
+        );
+        if let Ok(amount) = amount.trim().parse::<u64>() {
+            out.line(format_args!(""), amount.saturating_mul(unit));
+        }
+    }
+}
+
+fn column(out: &mut Exposition, rows: &[Row], at: usize, unit: Unit) {
+    for (device, count) in rows
+        .iter()
+        .filter_map(|(name, row)| Some((Quoted(name), row.get(at)?)))
+    {
+        let labels = format_args!("device={device}");
+        match unit {
+            Unit::One => out.line(labels, count),
+            Unit::Sector => out.line(labels, count.saturating_mul(512)),
+            Unit::Millisecond => {
+                out.line(labels, format_args!("{}.{:03}", count / 1000, count % 1000))
+            }
+        }
+    }
+}
+
+fn devices(out: &mut Exposition, kernel: &mut Kernel, root: &Root) {
+    let interfaces: Vec<_> = kernel::interfaces(kernel.network.read()).collect();
+    for (at, name) in NETWORK.iter().enumerate() {
+        out.family(
+            format_args!("node_network_{name}_total"),
+            "From /proc/net/dev.",
+        );
+        column(out, &interfaces, at, Unit::One);
+    }
+    let disks: Vec<_> = kernel::disks(kernel.disks.read()).collect();
+    for (at, (name, unit)) in DISK.into_iter().enumerate() {
+        out.family(format_args!("node_disk_{name}"), "From /proc/diskstats.");
+        column(out, &disks, at, unit);
+    }
+    for (name, file, unit) in FABRIC {
+        out.family(
+            format_args!("node_infiniband_{name}_total"),
+            "From the port's counters.",
+        );
+        for (port @ Port { card, number, .. }, _) in &kernel.ports {
+            if let Some(count) = root.value::<u64>(&port.file(&format!("counters/{file}"))) {
+                let labels = format_args!("device={},port=\"{number}\"", Quoted(card));
+                out.line(labels, count.saturating_mul(unit));
+            }
+        }
+    }
+}

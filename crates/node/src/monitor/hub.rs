@@ -1,0 +1,229 @@
+//! The centre's end of every node's link, on one thread.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::mpsc::SyncSender;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
+use nix::sys::socket::{Backlog, listen};
+use rustc_hash::FxHashMap;
+use site::{NodeName, Seconds, Time};
+
+use super::Monitor;
+use crate::link::{self, Down, GREETING, Key, MOST_BYTES, Salt, Seal, Up};
+
+const LISTENER: u64 = 0;
+/// What a connection may send, and how long it may take, before it has proved whose it is.
+const UNPROVEN_BYTES: usize = 256;
+const UNPROVEN_TIME: Duration = Duration::from_secs(10);
+
+/// Something that takes the centre's state to answer, and so another thread. Its connection has
+/// come with it, and ends with the answer.
+pub struct Question {
+    pub node: NodeName,
+    pub message: Up,
+    pub asker: Asker,
+}
+
+pub struct Asker {
+    stream: TcpStream,
+    down: Seal,
+}
+
+impl Asker {
+    pub fn answer(mut self, answer: &Down) -> io::Result<()> {
+        self.stream.set_nonblocking(false)?;
+        self.stream
+            .set_write_timeout(Some(Duration::from_secs(1)))?;
+        self.stream.write_all(&self.down.close(answer)?)
+    }
+}
+
+struct Connection {
+    stream: TcpStream,
+    salt: Salt,
+    /// Whom it says that it is, and the seals of what it sends and is sent.
+    claim: Option<(NodeName, [Seal; 2])>,
+    is_proven: bool,
+    unread: Vec<u8>,
+    /// When it came or, once it is proven, when it last spoke.
+    since: Instant,
+}
+
+pub struct Hub<'a> {
+    pub secret: Key,
+    pub monitor: &'a Mutex<Monitor>,
+    pub questions: SyncSender<Question>,
+}
+
+impl Hub<'_> {
+    fn monitor(&self) -> MutexGuard<'_, Monitor> {
+        self.monitor.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Returns only if it cannot go on.
+    pub fn serve(&self, listener: &TcpListener) -> io::Result<()> {
+        // After a restart they all come back at the same moment.
+        listen(listener, Backlog::MAXALLOWABLE)?;
+        listener.set_nonblocking(true)?;
+        let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
+        epoll.add(listener, EpollEvent::new(EpollFlags::EPOLLIN, LISTENER))?;
+        let (mut connections, mut count) = (FxHashMap::default(), LISTENER);
+        let (mut events, mut piece) = (vec![EpollEvent::empty(); 256], vec![0; 64 << 10]);
+        let mut swept = Instant::now();
+        loop {
+            let ready = match epoll.wait(&mut events, 5000_u16) {
+                Err(nix::errno::Errno::EINTR) => 0,
+                ready => ready?,
+            };
+            for id in events[..ready].iter().map(EpollEvent::data) {
+                if id == LISTENER {
+                    for connection in std::iter::from_fn(|| accept(listener)).take(256).flatten() {
+                        count += 1;
+                        if epoll
+                            .add(
+                                &connection.stream,
+                                EpollEvent::new(EpollFlags::EPOLLIN, count),
+                            )
+                            .is_ok()
+                        {
+                            connections.insert(count, connection);
+                        }
+                    }
+                    continue;
+                }
+                let heard = connections
+                    .get_mut(&id)
+                    .map(|connection| self.hear(connection, &mut piece));
+                if let Some((heard, connection)) = (heard.and_then(Result::transpose))
+                    .and_then(|heard| Some((heard, connections.remove(&id)?)))
+                {
+                    // A child of the daemon's may hold a copy of the descriptor for a moment.
+                    let _ = epoll.delete(&connection.stream);
+                    self.part_with(connection, heard);
+                }
+            }
+            if swept.elapsed() > UNPROVEN_TIME / 2 {
+                let silence = Duration::from(self.monitor().patience() + Seconds(300));
+                let limit = |one: &Connection| {
+                    if one.is_proven {
+                        silence
+                    } else {
+                        UNPROVEN_TIME
+                    }
+                };
+                connections.retain(|_, one| one.since.elapsed() < limit(one));
+                swept = Instant::now();
+            }
+        }
+    }
+
+    /// Takes in what has come. Returns a message that is not this thread's to answer.
+    fn hear(&self, connection: &mut Connection, piece: &mut [u8]) -> io::Result<Option<Up>> {
+        match connection.stream.read(piece) {
+            Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(None),
+            length => connection.unread.extend(&piece[..length?]),
+        }
+        while let Some(&header) = connection.unread.first_chunk() {
+            let length = u32::from_le_bytes(header) as usize;
+            if length
+                > if connection.is_proven {
+                    MOST_BYTES
+                } else {
+                    UNPROVEN_BYTES
+                }
+            {
+                return Err(io::Error::other("that is not an agent's message"));
+            } else if connection.unread.len() < header.len() + length {
+                break;
+            }
+            let rest = connection.unread.split_off(header.len() + length);
+            let mut frame = std::mem::replace(&mut connection.unread, rest);
+            if let Some(question) = self.take(connection, &mut frame[header.len()..])? {
+                return Ok(Some(question));
+            }
+        }
+        Ok(None)
+    }
+
+    fn take(&self, connection: &mut Connection, body: &mut [u8]) -> io::Result<Option<Up>> {
+        let Some((node, [up, down])) = &mut connection.claim else {
+            let claim = body.strip_prefix(&GREETING).and_then(|rest| {
+                let (salt, name) = rest.split_first_chunk()?;
+                Some((salt, str::from_utf8(name).ok()?.parse::<NodeName>().ok()?))
+            });
+            let (salt, node) =
+                claim.ok_or_else(|| io::Error::other("that is not this version of hpcsite"))?;
+            let seals = Seal::pair(&self.secret.of_node(&node), &connection.salt, salt);
+            connection.claim = Some((node, seals));
+            return Ok(None);
+        };
+        let (message, now) = (up.open(body)?, Time::now());
+        (connection.is_proven, connection.since) = (true, Instant::now());
+        let mut monitor = self.monitor();
+        match message {
+            _ if !monitor.knows(node) => {
+                return Err(io::Error::other(format!(
+                    "the centre's site file has no node {node}"
+                )));
+            }
+            Up::Proof => {}
+            Up::Samples(samples) => monitor.take(node, samples, now),
+            question => return Ok(Some(question)),
+        }
+        drop(monitor);
+        // An agent that does not read its answers fills the socket, and is dropped.
+        connection
+            .stream
+            .write_all(&down.close(&Down::Taken(now))?)?;
+        Ok(None)
+    }
+
+    fn part_with(&self, connection: Connection, heard: io::Result<Up>) {
+        let Connection {
+            mut stream, claim, ..
+        } = connection;
+        match (heard, claim) {
+            // With too many waiting it is dropped, and its node asks again at its next check.
+            (Ok(message), Some((node, [_, down]))) => {
+                let asker = Asker { stream, down };
+                let _ = self.questions.try_send(Question {
+                    node,
+                    message,
+                    asker,
+                });
+            }
+            (Err(error), _) => drop(stream.write_all(&link::refusal(&error.to_string()))),
+            (Ok(_), None) => {}
+        }
+    }
+}
+
+/// `None` once no more are waiting.
+fn accept(listener: &TcpListener) -> Option<io::Result<Connection>> {
+    let mut stream = match listener.accept() {
+        Ok((stream, _)) => stream,
+        Err(error) if error.kind() == ErrorKind::WouldBlock => return None,
+        // Out of descriptors. The listener stays ready, so only a pause keeps this from spinning.
+        Err(_) => {
+            std::thread::sleep(Duration::from_millis(5));
+            return None;
+        }
+    };
+    Some(link::random().and_then(|salt: Salt| {
+        stream.set_nonblocking(true)?;
+        stream.set_nodelay(true)?;
+        stream.write_all(&[&GREETING[..], &salt].concat())?;
+        Ok(Connection {
+            stream,
+            salt,
+            claim: None,
+            is_proven: false,
+            unread: Vec::new(),
+            since: Instant::now(),
+        })
+    }))
+}
