@@ -67,11 +67,12 @@ impl Pairing {
             }
         }
 
-        let mut hosts: Vec<_> = found
-            .hosts
-            .iter()
-            .map(|host| intended.host_named(&host.name))
-            .collect();
+        let mut hosts = vec![None; found.hosts.len()];
+        for host in intended.host_ids() {
+            if let Some(same) = found.host_named(&intended[host].name) {
+                hosts[same.0 as usize] = Some(host);
+            }
+        }
         let by_place = hosts.iter().all(Option::is_none);
         if by_place {
             let (ours, theirs) = (leaves_in_order(found), leaves_in_order(intended));

@@ -13,7 +13,7 @@ pub struct Distances {
 impl Distances {
     pub const UNREACHABLE: u8 = u8::MAX;
 
-    /// Not for grids, whose distances may not fit and are quicker to work out.
+    /// Not for large grids, whose distances may not fit and are quicker to work out.
     pub fn to(fabric: &Fabric, targets: &[SwitchId]) -> Distances {
         let batches: Vec<_> = targets.chunks(u64::BITS as usize).collect();
         let found = cores::share(batches.len(), 4, |range| {
@@ -41,7 +41,7 @@ impl Distances {
     }
 
     /// By switch.
-    pub fn from_all(&self, target: SwitchId) -> &[u8] {
+    pub fn towards(&self, target: SwitchId) -> &[u8] {
         &self.rows[target.index()]
     }
 }
@@ -83,14 +83,14 @@ impl Fabric {
         }
     }
 
-    /// The most links between switches on the shortest path between two nodes that have one.
+    /// The most links between switches on the shortest path between two nodes that have one. In a
+    /// grid, switches with no nodes count too.
     pub fn diameter(&self) -> u32 {
-        let populations = self.populations();
-        let mut sources = self.edge_switches();
-        if self.grid().is_some() && sources.len() == self.switches.len() {
-            // A torus looks the same from everywhere, and nothing is farther out than a corner.
-            sources.truncate(1);
-        }
+        // A torus looks the same from everywhere, and nothing in a mesh is farther out than a corner.
+        let (sources, populations) = match self.grid() {
+            Some(_) => (vec![SwitchId(0)], vec![1; self.switches.len()]),
+            None => (self.edge_switches(), self.populations()),
+        };
         let batches: Vec<_> = sources.chunks(u64::BITS as usize).collect();
         let farthest = cores::share(batches.len(), 4, |range| {
             let mut farthest = 0;

@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 
+use super::fold::fold;
 use super::machine::Machine;
 use super::split;
 use crate::graph::strides;
@@ -61,7 +62,7 @@ impl Lattice {
             .best_box(0, each)
             .filter(|_| each > 1 && machine.nodes.iter().all(|node| node.ranks == each));
         let Some((_, edges)) = boxed else {
-            return split::place(graph, machine, Some(self), dice);
+            return self.cut_or_fold(graph, machine, dice);
         };
         let of_boxes = Lattice {
             sides: self
@@ -81,11 +82,19 @@ impl Lattice {
         let box_of: Vec<_> = (0..graph.len() as u32).map(box_of).collect();
         let mut boxes = graph.contract(&box_of, machine.nodes.len());
         boxes.weights.fill(1);
-        let node_of = split::place(&boxes, &machine.with_a_rank_each(), Some(&of_boxes), dice);
+        let node_of = of_boxes.cut_or_fold(&boxes, &machine.with_a_rank_each(), dice);
         box_of
             .iter()
             .map(|&index| node_of[index as usize])
             .collect()
+    }
+
+    fn cut_or_fold(&self, graph: &Graph, machine: &Machine, dice: &mut Rng) -> Vec<u32> {
+        let cut = split::place(graph, machine, Some(self), dice);
+        match fold(&self.sides, machine) {
+            Some(folded) if machine.cost(graph, &folded) < machine.cost(graph, &cut) => folded,
+            _ => cut,
+        }
     }
 
     /// Of the boxes of `ranks` that tile the sides from `side` on, that which cuts least traffic:

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use site::{Layout, ParseError, Percs, Xc40};
 
 use crate::graph::Distances;
+use crate::partition::Graph;
 use crate::{Fabric, HostId, SwitchId};
 
 /// The bytes that a table of distances may take.
@@ -38,6 +39,9 @@ enum Metric<'a> {
     Shared(&'a Distances),
     Own(Arc<Distances>),
 }
+
+/// What some nodes have in common, such as their switch.
+type Key<'a> = &'a dyn Fn(&Node) -> Option<u32>;
 
 /// Where some nodes are, taken together.
 #[derive(Clone, Copy)]
@@ -117,6 +121,24 @@ impl<'a> Machine<'a> {
         2 + self.distance(&a, &b) as u32 / STEPS as u32
     }
 
+    /// Of edges between switches, with each vertex at a position in the allocation.
+    pub fn cost(&self, graph: &Graph, node_of: &[u32]) -> i64 {
+        let mut nodes = self.nodes.clone();
+        nodes.sort_unstable_by_key(|node| node.position);
+        let spots: Vec<_> = node_of
+            .iter()
+            .map(|&node| self.spot(&[nodes[node as usize]]))
+            .collect();
+        let edges = (0..)
+            .zip(&spots)
+            .flat_map(|(vertex, spot)| graph.edges(vertex).iter().map(move |edge| (spot, edge)));
+        edges
+            .map(|(spot, edge)| {
+                i64::from(edge.weight) * self.distance(spot, &spots[edge.to as usize])
+            })
+            .sum()
+    }
+
     fn along(&self, side: usize, switch: SwitchId) -> u32 {
         match &self.metric {
             Metric::Grid { sides, strides, .. } => switch.0 / strides[side] % sides[side],
@@ -162,7 +184,7 @@ impl<'a> Machine<'a> {
             Metric::Own(distances) => distances,
         };
         let links = match (a.switch, b.switch) {
-            (Some(a), Some(b)) => distances.from_all(a)[b.index()],
+            (Some(a), Some(b)) => distances.towards(a)[b.index()],
             _ if a.group == b.group => 2,
             _ => 4,
         };
@@ -187,14 +209,14 @@ impl<'a> Machine<'a> {
             Some(Layout::Percs(_)) => Percs::DRAWER,
             _ => 1,
         };
-        let boundaries: [&dyn Fn(&Node) -> Option<u32>; 5] = [
+        let boundaries: [Key; 5] = [
             &|node| Some(self.along(longest, node.switch)),
             &|node| self.fabric[node.switch].group,
             &|node| Some(node.switch.0 / row),
             &|node| Some(node.switch.0),
             &|node| Some(node.position),
         ];
-        let nearest_the_middle = |key: &&dyn Fn(&Node) -> Option<u32>| {
+        let nearest_the_middle = |key: &Key| {
             let cuts = (1..nodes.len()).filter(|&at| key(&nodes[at - 1]) != key(&nodes[at]));
             cuts.min_by_key(|&at| (2 * at).abs_diff(nodes.len()))
         };

@@ -3,6 +3,7 @@
 mod anneal;
 mod cool;
 mod files;
+mod fold;
 mod lattice;
 mod machine;
 mod split;

@@ -258,7 +258,7 @@ impl Search<'_> {
         self.attempt += 1;
         let distances = fabric
             .distances()
-            .from_all(fabric.endpoints[lump.endpoint].at.switch);
+            .towards(fabric.endpoints[lump.endpoint].at.switch);
         let way = self.way(
             lump.at,
             &Attempt {

@@ -4,6 +4,7 @@ mod paths;
 mod tables;
 
 use fastrand::Rng;
+use rustc_hash::FxHashMap;
 use site::{Layout, ParseError};
 
 use self::paths::Paths;
@@ -115,6 +116,29 @@ impl Routes {
                 .for_each(|link| loads[link.index()] += part.bytes);
         }
         loads
+    }
+
+    /// The same on only the links that they use, numbered afresh, and those links' capacities.
+    /// `None` unless that leaves out most of them.
+    pub(crate) fn on_own_links(&self, capacities: &[f64]) -> Option<(Routes, Vec<f64>)> {
+        if self.links.len() > capacities.len() / 4 {
+            return None;
+        }
+        let (mut numbers, mut own) = (FxHashMap::default(), Vec::new());
+        let renumbered = |link: &LinkId| {
+            *numbers.entry(*link).or_insert_with(|| {
+                own.push(capacities[link.index()]);
+                LinkId(own.len() as u32 - 1)
+            })
+        };
+        let links = self.links.iter().map(renumbered).collect();
+        Some((
+            Routes {
+                parts: self.parts.clone(),
+                links,
+            },
+            own,
+        ))
     }
 
     /// Makes a part of the links that were added since the last.

@@ -202,7 +202,7 @@ impl<'a> Paths<'a> {
         links: &mut Vec<LinkId>,
         mut choose: impl FnMut(SwitchId, SwitchId, usize) -> usize,
     ) {
-        let distances = distances.from_all(to);
+        let distances = distances.towards(to);
         let mut nearer: Vec<Hop> = Vec::new();
         while at != to {
             let choices = match distances[at.index()] {

@@ -13,6 +13,8 @@ use crate::{Fabric, LinkId, Origin, SwitchId};
 
 /// As InfiniBand marks an address that has no route.
 const NO_PORT: u8 = 255;
+/// As far as a subnet manager can reach.
+const MOST_HOPS: u32 = 64;
 const TOGETHER: &str = "save the output of ibnetdiscover and dump_fts again, one after the other";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -107,6 +109,12 @@ impl Tables {
             return Err(ParseError::new(
                 "a dragonfly is routed packet by packet, not by tables",
                 "give a fat tree or a mesh, or a real fabric with --tables",
+            ));
+        }
+        if fabric.grid().is_some() && fabric.diameter() > MOST_HOPS {
+            return Err(ParseError::new(
+                format!("a subnet is at most {MOST_HOPS} links across"),
+                "give a smaller fabric",
             ));
         }
         let mut tables = Tables::empty(fabric, owners(fabric).len())?;

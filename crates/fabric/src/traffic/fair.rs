@@ -45,6 +45,13 @@ pub fn rates(
     fairness: Fairness,
     size_of: &dyn Fn(u32) -> f64,
 ) -> Vec<f64> {
+    // A small job in a large fabric should not pay for all its links.
+    let own = routes.on_own_links(capacities);
+    let (routes, capacities) = own
+        .as_ref()
+        .map_or((routes, capacities), |(routes, capacities)| {
+            (routes, capacities)
+        });
     let weights: Vec<f64> = (routes.parts.iter())
         .map(|part| match fairness {
             Fairness::ByBytes => part.bytes,

@@ -130,12 +130,13 @@ fn monitored(line: &str) -> Option<[&str; 4]> {
 
 impl Reader {
     fn rank(&mut self, cell: &str) -> Result<u32, ParseError> {
-        let rank = match cell.trim_end_matches(".0").parse::<u32>() {
-            Ok(rank) if (rank as usize) < limits::FLOWS => {
+        // NumPy writes even ranks as 2.000e+00.
+        let rank = match cell.parse::<f64>() {
+            Ok(rank) if rank.fract() == 0.0 && (0.0..limits::FLOWS as f64).contains(&rank) => {
                 self.has_ranks = true;
-                rank
+                rank as u32
             }
-            _ if cell.parse::<f64>().is_ok() || cell.is_empty() => {
+            number if number.is_ok() || cell.is_empty() => {
                 return Err(ParseError::about(
                     cell,
                     "is neither a rank nor a node",
@@ -213,7 +214,9 @@ impl Reader {
     fn plain(&mut self, text: &str) -> Option<()> {
         let rows = (1..)
             .zip(text.lines().map(|line| line.trim_matches(' ')))
-            .filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
+            .skip_while(|(_, line)| line.is_empty() || line.starts_with('#'))
+            // Further down, a row that starts with #N/A is no comment.
+            .filter(|(_, line)| !line.is_empty() && !line.starts_with("# "));
         let (_, first) = rows.clone().next().filter(|_| !text.contains('"'))?;
         let separator = ['\t', ';', '|', ',']
             .into_iter()
@@ -224,12 +227,14 @@ impl Reader {
                 .map(str::trim)
                 .filter(move |cell| separator != ' ' || !cell.is_empty())
         };
-        // Where commas do not part the cells, a point may mark thousands.
-        let number = |cell: &str| {
-            cell.parse::<f64>()
-                .ok()
-                .filter(|_| separator != ';' || !cell.contains('.'))
+        // In what a spreadsheet saves without commas, a point before three digits may mark thousands.
+        let is_ambiguous = |cell: &str| {
+            !matches!(separator, ',' | ' ')
+                && cell
+                    .split_once('.')
+                    .is_some_and(|(_, rest)| rest.len() == 3)
         };
+        let number = |cell: &str| cell.parse::<f64>().ok().filter(|_| !is_ambiguous(cell));
         let heads: Vec<_> = cells(first).collect();
         let is_heading = |(cell, names): (&&str, Headings)| {
             names.iter().any(|name| name.eq_ignore_ascii_case(cell))

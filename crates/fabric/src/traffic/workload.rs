@@ -198,7 +198,7 @@ impl Workload {
             Measured {
                 matrix,
                 names,
-                notes,
+                mut notes,
             },
         ) = match request.traffic.as_ref().unwrap_or(&self.traffic) {
             Traffic::Pattern(pattern) => {
@@ -233,6 +233,9 @@ impl Workload {
             }
         };
         let is_by_node = !names.is_empty();
+        if is_by_node && self.ranks_per_node.is_some() {
+            notes.push("--ranks-per-node has no effect on a matrix between nodes".into());
+        }
         let ranks_per_node = if is_by_node {
             1
         } else {

@@ -150,7 +150,7 @@ fn transfers(measured: Measured) -> Vec<(u32, u32, f64)> {
 fn a_matrix_is_the_same_however_it_was_saved() {
     for text in [
         "source,destination,bytes\n0,1,1500\n2,0,3000000\n",
-        "0 1 1500\n2  0 3e6\n",
+        "# from to bytes\n0 1 1500\n2.0e+00  0 3e6\n",
         "Run of May\n\nBytes;To;From\n1500;1;0\n3.000.000;0;2\nTotal;;\n",
         "src,dst,Size (kB)\n0,1,1.5\n2,0,\"3,000\"\n",
         "source\tdestination\tbytes\n0\t1\t1.5 kB\n2\t0\t3 MB\n",
@@ -176,6 +176,7 @@ fn a_matrix_is_the_same_however_it_was_saved() {
             "source;destination;bytes\n0;1;1.500\n",
             "line 2: \"1.500\" is not plainly",
         ),
+        ("0,1,5\n#N/A,1,5\n", "line 2: the matrix has both"),
         ("0,n1,5\n", "both ranks and names"),
         ("source,destination\n0,1\n", "no column bytes"),
     ] {

@@ -43,9 +43,19 @@ fn a_stencil_is_cut_into_boxes_that_lie_side_by_side() {
 #[test]
 fn a_shorter_order_that_would_heat_a_link_is_cooled_and_not_dropped() {
     // The shortest orders that are found send two of the ring's flows over some link.
-    let it = mapped(&of("mesh:16x16"), "n[0-255]", &matrix("ring", 256), 1);
+    let it = mapped(&of("mesh:16x16"), "n[0-249]", &matrix("ring", 250), 1);
     assert!(it.after.hop_bytes < 0.85 * it.before.hop_bytes);
     assert_eq!(it.after.hottest_link.unwrap().bytes, 1e9);
+}
+
+#[test]
+fn a_flat_stencil_is_folded_into_a_cube() {
+    // Folded in three, each of 12 x 4 ranks has its neighbours one switch away.
+    let it = mapped(&of("mesh:4x3x4"), "n[0-47]", &matrix("stencil:12x4", 48), 1);
+    assert_near(
+        it.after.hop_bytes,
+        2.0 * (11.0 * 4.0 + 12.0 * 3.0) * 0.25e9 * 3.0,
+    );
 }
 
 #[test]

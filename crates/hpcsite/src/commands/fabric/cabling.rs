@@ -34,12 +34,12 @@ pub struct Design {
     nodes: Option<u32>,
     #[arg(long, default_value = design::KINDS[0], value_parser = PossibleValuesParser::new(design::KINDS))]
     kind: String,
-    /// The ports of one switch
-    #[arg(long, value_name = "PORTS", default_value = "36")]
-    radix: u32,
-    /// In a fat tree, the most nodes for each uplink of a leaf
-    #[arg(long, value_name = "N", default_value = "1")]
-    taper: u32,
+    /// The ports of one switch [default: 36]
+    #[arg(long, value_name = "PORTS")]
+    radix: Option<u32>,
+    /// In a fat tree, the most nodes for each uplink of a leaf [default: 1]
+    #[arg(long, value_name = "N")]
+    taper: Option<u32>,
     /// Of each link, such as HDR or 200Gb/s [default: EDR]
     #[arg(long)]
     speed: Option<String>,
@@ -124,10 +124,24 @@ fn write_description(out: &mut dyn Write, it: &Description) -> io::Result<()> {
 }
 
 pub fn design(global: &Global, args: Design) -> Outcome {
+    let has_own_switches = matches!(args.kind.as_str(), "xc40" | "percs");
+    for (option, is_idle) in [
+        ("--taper", args.taper.is_some() && args.kind != "fat-tree"),
+        ("--radix", args.radix.is_some() && has_own_switches),
+        ("--speed", args.speed.is_some() && has_own_switches),
+    ] {
+        if is_idle {
+            return Err(Failure::new(
+                format!("{option} does not go with --kind {}", args.kind),
+                "leave it out",
+            )
+            .usage());
+        }
+    }
     let brief = Brief {
         kind: &args.kind,
-        radix: args.radix,
-        taper: args.taper,
+        radix: args.radix.unwrap_or(36),
+        taper: args.taper.unwrap_or(1),
         speed: args.speed.as_deref(),
     };
     let fabric = match args.nodes {

@@ -86,7 +86,7 @@ pub fn main(global: &Global, args: Args) -> Outcome {
     }
     match args.write.zip(rollback) {
         Some((new, old)) => output::note(format_args!(
-            "Wrote {new}. Run OpenSM with `-R file -U {new}`, and send it SIGHUP after each change.\nTo go back: cp {} {new}, and SIGHUP again.",
+            "Wrote {new}. Run OpenSM with `-R file -U {new}`, and send it SIGHUP after each change.\nTo go back: cp {} {new}, and SIGHUP again.\nTables from a file do not follow a link that fails: return to your usual engine if one does.",
             old.display(),
             new = new.display(),
         )),
