@@ -6,7 +6,7 @@ use super::machine::{Machine, Spot};
 use crate::partition::Graph;
 
 /// Each vertex is offered a move in each sweep.
-const SWEEPS: u32 = 24;
+const SWEEPS: u32 = 12;
 /// The loss that is accepted at first, as a share of a vertex's mean cost.
 const WARMTH: f64 = 0.05;
 

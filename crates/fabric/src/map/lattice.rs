@@ -1,23 +1,43 @@
 //! Ranks that form a grid, as a stencil's do. Its best cuts are planes, and its best nodes boxes.
 
+use std::cmp::min_by_key;
+
 use fastrand::Rng;
 
 use super::fold::fold;
 use super::machine::Machine;
 use super::split;
+use super::unscramble::unscramble;
+use crate::SwitchId;
 use crate::graph::strides;
 use crate::partition::{Goal, Graph};
 
 pub struct Lattice {
     /// The last changes fastest.
     sides: Vec<u32>,
-    /// The traffic between neighbours along each.
-    traffic: Vec<f64>,
+    /// The traffic through one plane across each.
+    planes: Vec<f64>,
+}
+
+/// For each rank, a position in the allocation. `None` unless the ranks form a grid.
+pub fn place(graph: &Graph, machine: &Machine, dice: &mut Rng) -> Option<Vec<u32>> {
+    if let Some(lattice) = Lattice::find(graph) {
+        return Some(lattice.place(graph, machine, dice));
+    }
+    let numbers = unscramble(graph)?;
+    let in_rows = graph.contract(&numbers, graph.len());
+    let node_of = Lattice::find(&in_rows)?.place(&in_rows, machine, dice);
+    Some(
+        numbers
+            .iter()
+            .map(|&number| node_of[number as usize])
+            .collect(),
+    )
 }
 
 impl Lattice {
     /// From the differences between ranks that talk: most ranks have a partner at each stride.
-    pub fn find(graph: &Graph) -> Option<Lattice> {
+    fn find(graph: &Graph) -> Option<Lattice> {
         let ranks = graph.len() as u32;
         let mut at_offset = vec![(0_u32, 0.0); graph.len()];
         for rank in 0..ranks {
@@ -45,56 +65,88 @@ impl Lattice {
         let is_most =
             4.0 * traffic.iter().sum::<f64>() > at_offset.iter().map(|(_, traffic)| traffic).sum();
         strides.push(ranks);
-        is_most.then(|| Lattice {
-            sides: strides
-                .windows(2)
-                .rev()
-                .map(|pair| pair[1] / pair[0])
-                .collect(),
-            traffic,
+        let sides: Vec<_> = strides
+            .windows(2)
+            .rev()
+            .map(|pair| pair[1] / pair[0])
+            .collect();
+        let planes = traffic
+            .iter()
+            .zip(&sides)
+            .map(|(traffic, side)| traffic / f64::from(side - 1))
+            .collect();
+        is_most.then_some(Lattice { sides, planes })
+    }
+
+    fn place(&self, graph: &Graph, machine: &Machine, dice: &mut Rng) -> Vec<u32> {
+        let each = machine.nodes[0].ranks;
+        let is_even = each > 1 && machine.nodes.iter().all(|node| node.ranks == each);
+        if let Some((of_boxes, box_of)) = is_even.then(|| self.in_boxes(each)).flatten() {
+            let mut boxes = graph.contract(&box_of, machine.nodes.len());
+            boxes.weights.fill(1);
+            let node_of = of_boxes.place(&boxes, &machine.with_a_rank_each(), dice);
+            return box_of
+                .iter()
+                .map(|&index| node_of[index as usize])
+                .collect();
+        }
+        let cut = split::place(graph, machine, Some(self), dice);
+        let others = [fold(&self.sides, machine), self.nest(machine)];
+        others.into_iter().flatten().fold(cut, |best, other| {
+            min_by_key(best, other, |node_of| machine.cost(graph, node_of))
         })
     }
 
-    /// For each rank, a position in the allocation.
-    pub fn place(&self, graph: &Graph, machine: &Machine, dice: &mut Rng) -> Vec<u32> {
-        let each = machine.nodes[0].ranks;
-        let boxed = self
-            .best_box(0, each)
-            .filter(|_| each > 1 && machine.nodes.iter().all(|node| node.ranks == each));
-        let Some((_, edges)) = boxed else {
-            return self.cut_or_fold(graph, machine, dice);
-        };
-        let of_boxes = Lattice {
-            sides: self
-                .sides
-                .iter()
-                .zip(&edges)
-                .map(|(side, edge)| side / edge)
-                .collect(),
-            traffic: Vec::new(),
-        };
+    /// Tiles it with the best boxes of `size` ranks. Gives the grid of those, and each rank's box.
+    fn in_boxes(&self, size: u32) -> Option<(Lattice, Vec<u32>)> {
+        let (_, edges) = self.best_box(0, size)?;
+        let sides: Vec<_> = self
+            .sides
+            .iter()
+            .zip(&edges)
+            .map(|(side, edge)| side / edge)
+            .collect();
         let strides = strides(&self.sides);
         let box_of = |rank: u32| {
             (0..edges.len()).fold(0, |index, side| {
-                index * of_boxes.sides[side] + rank / strides[side] % self.sides[side] / edges[side]
+                index * sides[side] + rank / strides[side] % self.sides[side] / edges[side]
             })
         };
-        let box_of: Vec<_> = (0..graph.len() as u32).map(box_of).collect();
-        let mut boxes = graph.contract(&box_of, machine.nodes.len());
-        boxes.weights.fill(1);
-        let node_of = of_boxes.cut_or_fold(&boxes, &machine.with_a_rank_each(), dice);
-        box_of
-            .iter()
-            .map(|&index| node_of[index as usize])
-            .collect()
+        let box_of = (0..self.sides.iter().product()).map(box_of).collect();
+        Some((
+            Lattice {
+                sides,
+                planes: self.planes.clone(),
+            },
+            box_of,
+        ))
     }
 
-    fn cut_or_fold(&self, graph: &Graph, machine: &Machine, dice: &mut Rng) -> Vec<u32> {
-        let cut = split::place(graph, machine, Some(self), dice);
-        match fold(&self.sides, machine) {
-            Some(folded) if machine.cost(graph, &folded) < machine.cost(graph, &cut) => folded,
-            _ => cut,
-        }
+    /// A box for each switch, and a box of those for each group, if all are alike and boxes fit.
+    fn nest(&self, machine: &Machine) -> Option<Vec<u32>> {
+        let size_of = |key: &dyn Fn(SwitchId) -> Option<u32>| {
+            let mut sizes = machine
+                .nodes
+                .chunk_by(|a, b| key(a.switch) == key(b.switch))
+                .map(<[_]>::len);
+            sizes
+                .next()
+                .filter(|&first| sizes.all(|size| size == first))
+                .map(|size| size as u32)
+        };
+        let on_a_switch = size_of(&|switch| Some(switch.0))
+            .filter(|_| machine.nodes.iter().all(|node| node.ranks == 1))?;
+        let (of_switches, switch_of) = self.in_boxes(on_a_switch)?;
+        let (_, group_of) =
+            of_switches.in_boxes(size_of(&|switch| machine.fabric[switch].group)? / on_a_switch)?;
+        let mut order: Vec<_> = (0..switch_of.len()).collect();
+        order.sort_by_key(|&rank| (group_of[switch_of[rank] as usize], switch_of[rank]));
+        let mut node_of = vec![0; order.len()];
+        order
+            .into_iter()
+            .zip(&machine.nodes)
+            .for_each(|(rank, node)| node_of[rank] = node.position);
+        Some(node_of)
     }
 
     /// Of the boxes of `ranks` that tile the sides from `side` on, that which cuts least traffic:
@@ -108,7 +160,7 @@ impl Lattice {
         let with_edge = |edge: u32| {
             let (cut, rest) = self.best_box(side + 1, ranks / edge)?;
             Some((
-                cut + self.traffic[side] * f64::from(length / edge - 1) / f64::from(length - 1),
+                cut + self.planes[side] * f64::from(length / edge - 1),
                 [vec![edge], rest].concat(),
             ))
         };

@@ -7,13 +7,13 @@ mod fold;
 mod lattice;
 mod machine;
 mod split;
+mod unscramble;
 
 use fastrand::Rng;
 use serde::Serialize;
 use site::ParseError;
 
 pub use self::files::{FILES, Launch};
-use self::lattice::Lattice;
 use self::machine::Machine;
 use crate::partition::Graph;
 use crate::routing::Router;
@@ -97,10 +97,10 @@ pub fn map(
     };
     let search = |nth: usize| {
         let dice = &mut Rng::with_seed(model.seed.wrapping_add(nth as u64));
-        let mut node_of = match (nth == 1).then(|| Lattice::find(&graph)).flatten() {
-            Some(lattice) => lattice.place(&graph, &machine, dice),
-            None => split::place(&graph, &machine, None, dice),
-        };
+        let as_a_grid = (nth == 1)
+            .then(|| lattice::place(&graph, &machine, dice))
+            .flatten();
+        let mut node_of = as_a_grid.unwrap_or_else(|| split::place(&graph, &machine, None, dice));
         let mut found = cost(&node_of)?;
         if is_shorter(&found) && found.seconds() > limit && model.routing.is_fixed() {
             let moved_to = cool::cool(

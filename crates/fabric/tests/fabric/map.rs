@@ -59,6 +59,46 @@ fn a_flat_stencil_is_folded_into_a_cube() {
 }
 
 #[test]
+fn a_stencil_is_found_in_any_order_of_ranks() {
+    for (spec, pattern) in [
+        ("mesh:5x6x3", "stencil:5x6x3"),
+        ("torus:5x6x3", "stencil:5x6x3,periodic"),
+    ] {
+        let mut names: Vec<u32> = (0..90).collect();
+        fastrand::Rng::with_seed(3).shuffle(&mut names);
+        let mut stencil = matrix(pattern, 90);
+        for transfer in &mut stencil.transfers {
+            (transfer.from, transfer.to) =
+                (names[transfer.from as usize], names[transfer.to as usize]);
+        }
+        let bytes: f64 = stencil
+            .transfers
+            .iter()
+            .map(|transfer| transfer.bytes)
+            .sum();
+        assert_near(
+            mapped(&of(spec), "n[0-89]", &stencil, 1).after.hop_bytes,
+            3.0 * bytes,
+        );
+    }
+}
+
+#[test]
+fn leaves_and_pods_get_boxes_where_halving_would_leave_slabs() {
+    let it = mapped(
+        &of("fat-tree:radix=16,levels=3,pods=3"),
+        "n[0-191]",
+        &matrix("stencil:4x12x4", 192),
+        1,
+    );
+    // Of 464 pairs, 176 are on two leaves of 2 x 2 x 2, and 32 of those in two pods of 4 x 4 x 4.
+    assert_near(
+        it.after.hop_bytes,
+        2.0 * 2.0 * (464.0 + 176.0 + 32.0) * 1e9 / 6.0,
+    );
+}
+
+#[test]
 fn cliques_are_found_in_any_order_of_ranks() {
     let mut names: Vec<u32> = (0..96).collect();
     fastrand::Rng::with_seed(3).shuffle(&mut names);
@@ -96,6 +136,8 @@ fn no_order_is_worse_than_the_default_and_each_node_keeps_its_ranks() {
             for (nodes, ranks, each) in [
                 ("n[0-23]", 24, 1),
                 ("n[30,2-9,17,20]", 42, 4),
+                ("n[1-7],n0", 15, 2),
+                ("n[1-11],n0", 45, 4),
                 ("n5", 3, 3),
                 ("n5", 1, 1),
             ] {

@@ -90,6 +90,18 @@ fn stencil(sides: &[usize]) -> Graph {
     graph
 }
 
+fn shuffled(graph: &Graph, dice: &mut Rng) -> Graph {
+    let mut names: Vec<_> = (0..graph.len()).collect();
+    dice.shuffle(&mut names);
+    let mut renamed = vec![BTreeMap::new(); graph.len()];
+    for (a, partners) in graph.iter().enumerate() {
+        partners
+            .iter()
+            .for_each(|(&b, &bytes)| join(&mut renamed, names[a], names[b], bytes));
+    }
+    renamed
+}
+
 /// Random points in a cube, each joined to its six nearest, as the parts of an unstructured mesh are.
 fn mesh(ranks: usize, dice: &mut Rng) -> Graph {
     let points: Vec<[f64; 3]> = (0..ranks).map(|_| [(); 3].map(|()| dice.f64())).collect();
@@ -142,6 +154,16 @@ pub fn run(binary: &Path) -> Result<Vec<Figure>> {
             "a 64 x 64 stencil, 4,096 nodes of a torus",
             stencil(&[64, 64]),
             Machine::Torus { side: 16 },
+        ),
+        (
+            "a shuffled 16 x 16 x 16 stencil, 512 nodes of a torus",
+            shuffled(&stencil(&[16, 16, 16]), dice),
+            torus,
+        ),
+        (
+            "a mesh of 512 ranks, 512 nodes of a torus",
+            mesh(512, dice),
+            torus,
         ),
         (
             "a mesh of 16,384 ranks, 512 nodes of a tree",
@@ -198,11 +220,6 @@ fn compare(shell: &Shell, graph: &Graph, machine: Machine) -> Result<([Amount; 2
         7,
         &format!("hpcsite fabric map {spec} --matrix matrix.csv --write ours"),
     )?;
-    let their_time = timed(
-        shell,
-        7,
-        "scotch_gmap -cq -b0 -Cd source.grf target.tgt theirs",
-    )?;
     let nodes = |line: &str| -> Result<Vec<usize>> {
         Ok(shell
             .ok(line)?
@@ -210,30 +227,36 @@ fn compare(shell: &Shell, graph: &Graph, machine: Machine) -> Result<([Amount; 2
             .map(str::parse)
             .collect::<Result<_, _>>()?)
     };
-    let (ours, theirs) = (
-        nodes("tr -d n < ours/hostfile")?,
-        nodes("tail -n +2 theirs | sort -n | cut -f2")?,
-    );
-    let overfull = |node_of: &[usize]| {
-        let mut counts = vec![0_usize; machine.nodes()];
+    let is_balanced = |node_of: &[usize]| {
+        let mut counts = vec![0; machine.nodes()];
         node_of.iter().for_each(|&node| counts[node] += 1);
         counts
             .iter()
-            .filter(|&&count| count > graph.len() / machine.nodes())
-            .count()
+            .all(|&count| count == graph.len() / machine.nodes())
     };
-    ensure!(
-        ours.len() == graph.len() && overfull(&ours) == 0,
-        "a node has too many ranks"
-    );
-    if overfull(&theirs) > 0 {
-        eprintln!(
-            "  Scotch gave too many ranks to {} nodes of {spec}",
-            overfull(&theirs)
-        );
+    let ours = nodes("tr -d n < ours/hostfile")?;
+    ensure!(is_balanced(&ours), "a node has too many ranks");
+
+    // Scotch cuts better with some tolerance, but may then overfill a node. It is given its best
+    // result that can be run, or if there is none its strictest.
+    let mut tries = Vec::new();
+    for tolerance in ["0.001", "0.01", "0.03", "0.05", "0"] {
+        let line = format!("scotch_gmap -cq -Cd -b{tolerance} source.grf target.tgt theirs");
+        let theirs = nodes(&format!("{line} && tail -n +2 theirs | sort -n | cut -f2"))?;
+        tries.push((
+            is_balanced(&theirs),
+            machine.hop_bytes(graph, &theirs),
+            line,
+        ));
     }
+    let best = tries.iter().filter(|(is_balanced, ..)| *is_balanced).min();
+    let (is_balanced, theirs, line) = best.unwrap_or(&tries[0]);
+    eprintln!(
+        "  {line}{}",
+        if *is_balanced { "" } else { " overfills nodes" }
+    );
     Ok((
-        [ours, theirs].map(|node_of| Amount::Bytes(machine.hop_bytes(graph, &node_of))),
-        [our_time, their_time].map(Amount::Time),
+        [machine.hop_bytes(graph, &ours), *theirs].map(Amount::Bytes),
+        [our_time, timed(shell, 7, line)?].map(Amount::Time),
     ))
 }
