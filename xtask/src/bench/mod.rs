@@ -7,6 +7,7 @@ mod figure;
 mod history;
 mod jobs;
 mod money;
+mod nodes;
 mod portal;
 mod queue;
 mod readers;
@@ -87,6 +88,18 @@ pub const PARTS: &[Part<Benchmark>] = &[
         about: "taking in mail, and the board and searches with 100,000 tickets",
         packages: &[],
         run: |bench| desk::run(&bench.binary),
+    },
+    Part {
+        name: "node",
+        about: "a check, the task prolog, memory beside STREAM, and 216,000 stacks",
+        packages: &[nodes::PACKAGES],
+        run: |bench| nodes::run(&bench.binary),
+    },
+    Part {
+        name: "agents",
+        about: "an agent beside the node exporter, and a centre that hears 10,000",
+        packages: &[nodes::agents::PACKAGES],
+        run: |bench| nodes::agents::run(&bench.binary),
     },
     Part {
         name: "easy",

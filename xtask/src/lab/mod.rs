@@ -8,6 +8,7 @@ mod desk;
 mod disk;
 mod fabric;
 mod mpi;
+mod nodes;
 mod on_slurm;
 mod portal;
 mod sign_in;
@@ -86,6 +87,12 @@ pub const PARTS: &[Part<Test>] = &[
         about: "adopting a Slurm that was set up by hand, without changing it",
         packages: &[SLURM, &["jq"]],
         run: adopt::run,
+    },
+    Part {
+        name: "nodes",
+        about: "Slurm's task prolog and health check, Prometheus, and the stacks of MPI programs",
+        packages: &[SLURM, nodes::PACKAGES],
+        run: nodes::run,
     },
     Part {
         name: "fabric",

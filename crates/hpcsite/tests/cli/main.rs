@@ -8,6 +8,7 @@ mod desk;
 mod fabric;
 mod harness;
 mod main_job;
+mod nodes;
 mod plan;
 mod portal;
 mod projects;

@@ -28,6 +28,7 @@ const LONGEST_DETAIL: usize = 300;
 
 /// A node, and what is expected of it.
 pub struct Patient {
+    pub name: String,
     pub root: Root,
     pub health: Health,
     /// `None` if nothing describes its hardware, as for a stand-in.
@@ -46,6 +47,7 @@ impl Patient {
     /// A host that no site file describes.
     pub fn unlisted(root: Root) -> Patient {
         Patient {
+            name: String::new(),
             root,
             health: Health::default(),
             kind: None,
@@ -250,13 +252,7 @@ fn clipped(text: &str, most: usize) -> String {
 /// A site's own check passes with 0, is unknown with 3, as for Nagios, and otherwise fails.
 fn script(exam: &Exam, path: &std::path::Path) -> Finding {
     let mut command = Command::new(path);
-    // Slurm gives a health check no PATH.
-    if std::env::var_os("PATH").is_none() {
-        command.env(
-            "PATH",
-            "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-        );
-    }
+    command.env("HPCSITE_NODE", &exam.patient.name);
     let (status, said) = match program::run(command, exam.limit) {
         Ok(ran) => ran,
         Err(error) if error.kind() == std::io::ErrorKind::TimedOut => return Finding::Hung,

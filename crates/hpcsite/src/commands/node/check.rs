@@ -46,6 +46,7 @@ pub fn main(
         None => Patient::unlisted(here.root.clone()),
     };
     let checkup = examine(Patient {
+        name: here.name.to_string(),
         memory: Some(here.state("counters.json")),
         forgive,
         ..patient

@@ -108,6 +108,7 @@ pub fn hooks(global: &Global) -> Outcome {
             format!(
                 include_str!("health-check.sh.in"),
                 path = path,
+                home = quoted(home.path()),
                 hpcsite = hpcsite,
                 site = quoted(&file)
             ),
