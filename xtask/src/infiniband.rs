@@ -43,9 +43,9 @@ impl<'a> Subnet<'a> {
 
     /// One sweep with OpenSM's `engine`, which leaves `opensm-lfts.dump`. It must not have fallen
     /// back on another.
-    pub fn route(&self, engine: &str) -> Result<()> {
+    pub fn route(&self, engine: &str, options: &str) -> Result<()> {
         self.shell.ok(&Self::opensm(&format!(
-            "--once --erase_log_file -R {engine}"
+            "--once --erase_log_file -R {engine} {options}"
         )))?;
         self.shell
             .ok(&format!(

@@ -27,6 +27,7 @@ pub fn run(binary: &Path) -> Result<()> {
         rerouting(&subnet)?;
         drop(subnet);
         faults(&scratch, &shell)?;
+        credit_loop(&scratch, &shell)?;
         open_mpi(&shell)?;
         slurm(&scratch, &shell, binary)
     };
@@ -38,7 +39,7 @@ fn discovery(subnet: &Subnet) -> Result<()> {
     check(
         "OpenSM's ftree routes TARA, and ibnetdiscover finds what was planned",
         || {
-            subnet.route("ftree")?;
+            subnet.route("ftree", "")?;
             shell.ok("ibsim-run ibnetdiscover > found")?;
             let facts = "--json | jq -c '[.nodes, .node_links, .switches, .links, .diameter, .bisection_links]'";
             shell.prints(
@@ -129,6 +130,27 @@ fn faults(scratch: &Scratch, shell: &Shell) -> Result<()> {
                 ran.stderr
             );
             Ok(())
+        },
+    )
+}
+
+fn credit_loop(scratch: &Scratch, shell: &Shell) -> Result<()> {
+    check(
+        "on a torus, minhop's tables are refused for a credit loop, and updn's are changed safely",
+        || {
+            shell.ok("hpcsite fabric export torus:5x5,nodes=2 --format ibsim > ring && echo 0x10000000 > roots")?;
+            let subnet = Subnet::start(scratch, shell, "ring")?;
+            let reroute = "ibsim-run ibnetdiscover | hpcsite fabric reroute - --tables opensm-lfts.dump --pattern permutation --write safe";
+            subnet.route("minhop", "")?;
+            subnet.shell.refused(reroute, "credit loop")?;
+            shell.ok("test ! -e safe && test ! -e safe.old.1")?;
+            subnet.route("updn", "--root_guid_file roots --lmc 1")?;
+            subnet.shell.prints(
+                &format!(
+                    "{reroute} --json | jq '.after.bytes <= .before.bytes and .changes != []'"
+                ),
+                "true",
+            )
         },
     )
 }

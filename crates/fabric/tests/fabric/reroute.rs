@@ -3,6 +3,7 @@
 use hpcsite_fabric::reroute::{prove, reroute};
 use hpcsite_fabric::routing::Tables;
 use hpcsite_fabric::traffic::Flow;
+use hpcsite_fabric::{Cable, Port, SwitchId};
 
 use crate::*;
 
@@ -74,6 +75,42 @@ fn the_hottest_link_never_gets_hotter_nor_passes_the_bound() {
             relieved += usize::from(after < before * 0.99);
         }
         assert!(relieved >= 5, "{}: {relieved}", fabric.title);
+    }
+}
+
+#[test]
+fn short_cuts_are_taken_only_where_they_close_no_credit_loop() {
+    // A mesh's tables, on a fabric that also has a cable from each edge to the one across.
+    let (mesh, mut torus) = (parsed(&printed(&of("mesh:5x5"))), of("mesh:5x5"));
+    for (a, b, number) in (0..5).flat_map(|nth| [(nth, 20 + nth, 6), (5 * nth, 5 * nth + 4, 7)]) {
+        let ends = [a, b].map(|switch| Port {
+            switch: SwitchId(switch),
+            number,
+        });
+        torus.cables.push(Cable {
+            ends,
+            ..torus.cables[0]
+        });
+    }
+    torus
+        .switches
+        .iter_mut()
+        .for_each(|switch| switch.ports = 7);
+    let torus = parsed(&printed(&torus));
+    let present = Tables::parse(
+        &dump(&mesh, &Tables::modelled(&of("mesh:5x5")).unwrap()),
+        &torus,
+    )
+    .unwrap();
+    for seed in 0..20 {
+        let it = reroute(
+            &torus,
+            &present,
+            &flows(&torus, &["25:permutation:3"], seed),
+            None,
+        )
+        .unwrap();
+        assert!(it.changes.iter().any(|change| change.to_port > 5), "{seed}");
     }
 }
 

@@ -1,6 +1,7 @@
 //! The fast network: how it is cabled, and how jobs are placed on it.
 
 mod bandwidth;
+mod spec;
 mod topology;
 mod wiring;
 

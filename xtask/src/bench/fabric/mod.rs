@@ -115,7 +115,7 @@ pub fn reroute(binary: &Path) -> Result<Vec<Figure>> {
     let shell = infiniband::shell(&scratch, binary)?;
     shell.ok("hpcsite fabric export fat-tree:radix=36,levels=3,pods=4 --format ibsim > planned")?;
     let subnet = Subnet::start(&scratch, &shell, "planned")?;
-    subnet.route("ftree")?;
+    subnet.route("ftree", "")?;
     subnet.shell.ok("ibsim-run ibnetdiscover > found")?;
     drop(subnet);
 
