@@ -19,5 +19,5 @@ pub mod traffic;
 pub use graph::{
     Cable, Endpoint, Fabric, Host, HostId, LinkId, LinkKind, Origin, Port, Switch, SwitchId,
 };
-pub use on_site::{Interference, Place, SiteFabric};
+pub use on_site::{Place, SiteFabric};
 pub use placing::{Crowding, wiring};

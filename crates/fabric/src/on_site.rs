@@ -2,7 +2,6 @@
 
 use site::{NodeId, ParseError, Site};
 
-use crate::traffic::{Job, Model, Pattern};
 use crate::{Fabric, HostId, SwitchId};
 
 #[derive(Debug)]
@@ -19,15 +18,6 @@ pub struct Place {
     pub group: u32,
     /// [`Fabric::coordinates`] says where it is in a mesh or a torus.
     pub switch: SwitchId,
-}
-
-/// What jobs that run at one time do to each other.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Interference {
-    /// For each job, the time of its communication over what that takes alone on the same nodes.
-    pub slowdowns: Vec<f64>,
-    /// Cables between switches that several jobs use in the same direction.
-    pub shared_links: usize,
 }
 
 impl Fabric {
@@ -78,30 +68,6 @@ impl SiteFabric {
         Some(Place {
             group: self.fabric[switch].group.unwrap_or(0),
             switch,
-        })
-    }
-
-    /// Every job runs `pattern` on its nodes in the order given, under the fabric's usual routing.
-    /// Nodes that are not on the fabric send nothing.
-    pub fn interference(
-        &self,
-        jobs: &[&[NodeId]],
-        pattern: &Pattern,
-    ) -> Result<Interference, ParseError> {
-        let model = Model::usual(&self.fabric);
-        let job = |nodes: &&[NodeId]| {
-            let hosts: Vec<_> = nodes.iter().filter_map(|&node| self.host(node)).collect();
-            let matrix = pattern.matrix(hosts.len() as u32, model.seed)?;
-            Ok(Job::new(String::new(), &hosts, &matrix, 1))
-        };
-        let jobs = jobs
-            .iter()
-            .map(job)
-            .collect::<Result<Vec<_>, ParseError>>()?;
-        let simulation = model.simulate(&self.fabric, &jobs)?;
-        Ok(Interference {
-            slowdowns: simulation.jobs.iter().map(|job| job.slowdown).collect(),
-            shared_links: simulation.shared_links,
         })
     }
 }

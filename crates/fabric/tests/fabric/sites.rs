@@ -49,24 +49,10 @@ fn jobs_slow_each_other_only_where_they_share_links() {
         .unwrap()
         .unwrap();
     let run = |a: [u32; 2], b: [u32; 2]| {
-        on.interference(
-            &[&a.map(NodeId), &b.map(NodeId), &[NodeId(9)]],
-            &Pattern::AllToAll,
-        )
-        .unwrap()
+        let jobs = [&a[..], &b, &[9]].map(|nodes| nodes.iter().copied().map(NodeId).collect());
+        let crowding = on.crowding(&jobs, &Pattern::AllToAll).unwrap();
+        (crowding.stretches, crowding.shared_links)
     };
-    assert_eq!(
-        run([0, 1], [2, 40]),
-        Interference {
-            slowdowns: vec![1.0; 3],
-            shared_links: 0
-        }
-    );
-    assert_eq!(
-        run([0, 41], [2, 40]),
-        Interference {
-            slowdowns: vec![2.0, 2.0, 1.0],
-            shared_links: 2
-        }
-    );
+    assert_eq!(run([0, 1], [2, 40]), (vec![1.0; 3], 0));
+    assert_eq!(run([0, 41], [2, 40]), (vec![2.0, 2.0, 1.0], 2));
 }

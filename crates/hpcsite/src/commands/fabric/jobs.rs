@@ -18,7 +18,7 @@ pub struct Talk {
     /// Measured traffic: a CSV file, or the files of Open MPI's monitoring in a folder
     #[arg(long, value_name = "PATH", conflicts_with = "pattern")]
     matrix: Option<PathBuf>,
-    /// [default: the traffic's ranks over the nodes, or else 1]
+    /// Each node takes the next N ranks [default: the traffic's ranks over the nodes, or else 1]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     ranks_per_node: Option<u32>,
     /// Where nodes are given as a count, take random ones
