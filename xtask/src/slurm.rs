@@ -30,6 +30,8 @@ pub struct Slurm<'a> {
     /// Its Slurm commands reach this Slurm.
     pub shell: Shell,
     ports: Ports,
+    /// The host name that its daemons have.
+    pub host: &'static str,
 }
 
 #[derive(Clone, Copy)]
@@ -63,12 +65,13 @@ impl<'a> Slurm<'a> {
     pub fn prepare(scratch: &'a Scratch) -> Result<Slurm<'a>> {
         install::debian(PACKAGES)?;
         for folder in ["etc", "run", "spool", "state"] {
-            fs::create_dir(scratch.join(folder))?;
+            fs::create_dir_all(scratch.join(folder))?;
         }
         let first = free_ports(4 + NODES)?.start;
         let conf = scratch.join("etc/slurm.conf");
         let slurm = Slurm {
             scratch,
+            host: "localhost",
             shell: scratch.shell().with("SLURM_CONF", conf),
             ports: Ports {
                 database: first,
@@ -163,9 +166,9 @@ impl<'a> Slurm<'a> {
     }
 
     /// Slurm listens either on every address or on that of the host's name, so each daemon gets a
-    /// host name of its own: `localhost`.
+    /// host name of its own, which is usually `localhost`.
     fn daemon(&self, name: &str, line: &str) -> Result<()> {
-        let line = format!("hostname localhost && exec {}", self.fill(line));
+        let line = format!("hostname {} && exec {}", self.host, self.fill(line));
         let mut command = self.shell.command("unshare");
         self.scratch
             .start(name, command.args(["--uts", "sh", "-c", &line]))

@@ -19,7 +19,8 @@ impl Home {
                 .filter(|value| !value.is_empty())
                 .map(PathBuf::from)
         };
-        let system = Some(PathBuf::from(SYSTEM)).filter(|path| Home(path.clone()).store().exists());
+        let system = Home::system();
+        let system = system.store().exists().then_some(system.0);
         let state =
             || variable("XDG_STATE_HOME").or_else(|| Some(env::home_dir()?.join(".local/state")));
         let path = variable("HPCSITE_HOME")
@@ -30,6 +31,11 @@ impl Home {
                 io::Error::other("this user has no home folder; set HPCSITE_HOME")
             })?,
         )
+    }
+
+    /// That of a centre, or of a node's agent, that serves the whole host.
+    pub fn system() -> Home {
+        Home(SYSTEM.into())
     }
 
     pub fn at(path: &Path) -> io::Result<Home> {

@@ -12,7 +12,7 @@ use slurm::live::{Access, Slurm, SlurmError};
 use crate::failure::{Failure, Outcome};
 
 /// Where a login node, which has no home, keeps the site file.
-const SHARED_SITE_FILE: &str = "/etc/hpcsite/site.toml";
+pub const SHARED_SITE_FILE: &str = "/etc/hpcsite/site.toml";
 
 static NAMED_SITE_FILE: OnceLock<PathBuf> = OnceLock::new();
 

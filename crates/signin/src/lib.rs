@@ -8,7 +8,7 @@ mod trust;
 
 pub use ldap::Directory;
 pub use oidc::{Attempt, Provider};
-pub use trust::{authorities, cryptography, read_secret};
+pub use trust::{authorities, client, cryptography, read_secret};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -12,7 +12,6 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use site::text::quoted;
 use site::{Oidc, UserName};
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use crate::{Error, broken, trust};
 
@@ -82,16 +81,7 @@ fn json<T: DeserializeOwned>(
 impl Provider {
     /// Reads its files, and asks the provider nothing yet.
     pub fn new(settings: &Oidc, callback: String) -> Result<Provider, Error> {
-        let authorities = trust::authorities(settings.ca_file.as_deref())?;
-        let roots = RootCerts::from(
-            authorities
-                .iter()
-                .map(|der| Certificate::from_der(der).to_owned()),
-        );
-        let tls = TlsConfig::builder()
-            .root_certs(roots)
-            .unversioned_rustls_crypto_provider(trust::cryptography())
-            .build();
+        let tls = trust::client(settings.ca_file.as_deref(), true)?;
         let agent = ureq::Agent::config_builder()
             .tls_config(tls)
             .https_only(settings.issuer.starts_with("https"))

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use crate::{Error, broken};
 
@@ -38,6 +39,16 @@ pub fn authorities(file: Option<&Path>) -> Result<Vec<CertificateDer<'static>>, 
         ))),
         some => Ok(some),
     }
+}
+
+/// For an HTTPS client that believes [`authorities`] or, unless it is to `verify`, anyone.
+pub fn client(ca_file: Option<&Path>, verify: bool) -> Result<TlsConfig, Error> {
+    let owned = |der: &CertificateDer| Certificate::from_der(der).to_owned();
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::from(authorities(ca_file)?.iter().map(owned)))
+        .disable_verification(!verify)
+        .unversioned_rustls_crypto_provider(cryptography());
+    Ok(tls.build())
 }
 
 /// For all of hpcsite's TLS.

@@ -3,6 +3,7 @@
 
 mod care;
 mod desk;
+mod provision;
 
 use crate::limits;
 
@@ -81,6 +82,11 @@ pub const FILE: Shape = Table(&[
     optional("mail", Table(desk::MAIL), "The centre's mail: its address and its servers"),
     optional("health", Table(care::HEALTH), "What is checked on the nodes, and how many a failure may drain"),
     optional("monitoring", Table(care::MONITORING), "How the nodes' agents report"),
+    optional("networks", Table(provision::NETWORKS), "The addresses that nodes are given"),
+    optional("boot", Table(provision::BOOT), "How the centre boots nodes over the service network"),
+    optional("images", Named(&Table(provision::IMAGE)), "What nodes boot, each under its name"),
+    optional("overlays", Named(&Table(provision::OVERLAY)), "Files that nodes get on top of their image, each set under its name"),
+    optional("power", Table(provision::POWER), "How the nodes' BMCs are reached"),
     optional("slurm", Table(SLURM), "How to reach a real Slurm, and how much of it to run"),
 ]);
 

@@ -21,6 +21,7 @@ mod mail;
 mod model;
 mod names;
 mod portal;
+pub mod provision;
 mod rate;
 mod raw;
 mod room;

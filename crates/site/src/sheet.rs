@@ -25,8 +25,8 @@ pub type Headings<'a> = &'a [&'a str];
 pub struct Sheet {
     /// For each column that was asked for, where it is and its heading as written.
     columns: Vec<Option<(usize, String)>>,
-    /// The headings that nobody asked for.
-    unknown: Vec<String>,
+    /// The columns that nobody asked for, likewise.
+    unknown: Vec<(usize, String)>,
     pub rows: Vec<Row>,
     /// The lines of the totals under them.
     summaries: Vec<u64>,
@@ -181,7 +181,7 @@ impl Sheet {
             .filter(|(_, cell)| !cell.is_empty())
         {
             let Some(column) = column_of(&heading) else {
-                sheet.unknown.push(heading);
+                sheet.unknown.push((at, heading));
                 continue;
             };
             if let Some((_, first)) = sheet.columns[column].replace((at, heading.clone())) {
@@ -215,7 +215,7 @@ impl Sheet {
         let columns = self
             .unknown
             .iter()
-            .map(|heading| format!("column {} has no effect", text::quoted(heading)));
+            .map(|(_, heading)| format!("column {} has no effect", text::quoted(heading)));
         columns
             .chain(
                 self.summaries
@@ -232,6 +232,17 @@ impl Sheet {
             .get(*at)
             .map(String::as_str)
             .filter(|cell| !matches!(*cell, "" | "-"))
+    }
+
+    /// The cells of the columns that nobody asked for, each with its heading, unless they are empty.
+    pub fn other_cells<'a>(&'a self, row: &'a Row) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let cell = |(at, heading): &'a (usize, String)| {
+            Some((heading.as_str(), row.cells.get(*at)?.as_str()))
+        };
+        self.unknown
+            .iter()
+            .filter_map(cell)
+            .filter(|(_, cell)| !cell.is_empty())
     }
 
     pub fn has(&self, column: usize) -> bool {

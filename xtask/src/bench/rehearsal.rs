@@ -10,6 +10,7 @@ use crate::centre::Centre;
 use crate::scratch::Scratch;
 use crate::shell::Shell;
 use crate::slurm::Slurm;
+use crate::workspace;
 
 const CORES: f64 = 400.0;
 /// For how long jobs arrive, and what they ask of the machine meanwhile.
@@ -88,6 +89,9 @@ pub fn run(binary: &Path) -> Result<Vec<Figure>> {
     shell.ok(&format!(
         "{sacct} -o JobID,User,Account,Partition,Submit,Start,End,Elapsed,Timelimit,State,AllocTRES > dump"
     ))?;
+    let kept = workspace::cache().join("rehearsal.sacct");
+    std::fs::copy(shell.folder().join("dump"), &kept)?;
+    eprintln!("  Slurm's record is in {}", kept.display());
     let twin = shell.json("hpcsite twin replay dump --swf twin.swf")?;
     let ours = runs(shell, "awk '!/^;/ { print $2, $3, $4, $5 }' twin.swf")?;
     let theirs = runs(

@@ -1,16 +1,19 @@
 //! Tests against real components.
 
 mod adopt;
+mod boot;
 mod cgroup;
 mod clients;
 mod compare;
 mod desk;
 mod disk;
 mod fabric;
+mod images;
 mod mpi;
 mod nodes;
 mod on_slurm;
 mod portal;
+mod power;
 mod sign_in;
 
 use std::path::Path;
@@ -26,6 +29,9 @@ use crate::workspace;
 
 /// It is given the `hpcsite` binary.
 type Test = fn(&Path) -> Result<()>;
+
+/// Its three boots would not fit the time that CI has.
+const BY_NAME_ONLY: &str = "upgrade";
 
 pub const PARTS: &[Part<Test>] = &[
     Part {
@@ -100,10 +106,35 @@ pub const PARTS: &[Part<Test>] = &[
         packages: &[SLURM, crate::infiniband::PACKAGES, fabric::PACKAGES],
         run: fabric::run,
     },
+    Part {
+        name: "images",
+        about: "images from umoci and dnf, and builds that fail",
+        packages: &[images::PACKAGES],
+        run: images::run,
+    },
+    Part {
+        name: "power",
+        about: "IPMI against ipmi_sim, and Redfish against sushy-tools",
+        packages: &[power::PACKAGES],
+        run: power::run,
+    },
+    Part {
+        name: "boot",
+        about: "a QEMU guest is discovered, adopted and booted, runs a job and takes an overlay",
+        packages: &[SLURM, boot::PACKAGES],
+        run: boot::boot,
+    },
+    Part {
+        name: BY_NAME_ONLY,
+        about: "that guest under UEFI is upgraded and rolled back; it runs only when named",
+        packages: &[SLURM, boot::PACKAGES],
+        run: boot::upgrade,
+    },
 ];
 
 pub fn run(names: &[&str]) -> Result<()> {
-    let parts = part::choose(PARTS, names)?;
+    let mut parts = part::choose(PARTS, names)?;
+    parts.retain(|part| !names.is_empty() || part.name != BY_NAME_ONLY);
     let binary = workspace::hpcsite("dev")?;
     let mut failed = Vec::new();
     for Part {

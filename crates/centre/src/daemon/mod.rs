@@ -1,6 +1,7 @@
 //! The process around a [`Centre`]: its lock, its socket, its signals and its engine.
 
 mod agents;
+mod boot;
 mod connection;
 pub mod deputy;
 mod disk;
@@ -55,6 +56,10 @@ pub enum Error {
         cause: io::Error,
         table: &'static str,
     },
+    #[error(
+        "cannot boot nodes from {address}: {cause}; give this host that address, or change it under [boot]"
+    )]
+    Boot { address: String, cause: io::Error },
     #[error("cannot start the portal: {0}")]
     Portal(String),
     #[error("cannot start the engine: {0}")]
@@ -195,6 +200,7 @@ pub fn serve(_lock: Lock, options: Options) -> Result<(), Error> {
         started => started,
     };
     agents::start(&door, &site, &home)?;
+    boot::start(&door, &site, &home)?;
     if let Some(address) = remote::address(&site) {
         let listener = std::net::TcpListener::bind(&address).map_err(|cause| Error::Listen {
             address,

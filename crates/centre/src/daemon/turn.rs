@@ -35,6 +35,7 @@ pub struct Daemon {
     /// The addresses for login nodes and for agents that the daemon was started with.
     listening: Option<String>,
     hearing: Option<String>,
+    booting: Option<String>,
     /// Where the portal is, or why it could not start; and the settings that it started with.
     pub portal: Option<Result<String, String>>,
     portal_settings: site::Portal,
@@ -102,6 +103,7 @@ impl Daemon {
         Daemon {
             listening: super::remote::address(centre.site()),
             hearing: super::agents::address(centre.site()),
+            booting: super::boot::address(centre.site()),
             portal: None,
             postman: None,
             portal_settings: centre.site().portal.clone(),
@@ -428,6 +430,10 @@ impl Daemon {
             (
                 "listen under [monitoring]",
                 super::agents::address(site) != self.hearing,
+            ),
+            (
+                "the address under [boot]",
+                super::boot::address(site) != self.booting,
             ),
             ("[portal]", site.portal != self.portal_settings),
         ];

@@ -9,6 +9,7 @@ mod desk;
 mod doctor;
 mod down;
 mod fabric;
+mod image;
 mod init;
 mod job;
 mod learn;
@@ -17,9 +18,11 @@ mod log;
 mod login;
 mod manual;
 mod node;
+mod overlay;
 mod plan;
 mod project;
 mod proposal;
+mod provisioning;
 mod quote;
 mod receipt;
 mod reload;
@@ -138,6 +141,12 @@ enum Command {
     /// Place tasks beside their GPUs, and check, test and watch the nodes
     #[command(subcommand)]
     Node(node::Command),
+    /// Build what nodes boot, and roll it out
+    #[command(subcommand)]
+    Image(image::Command),
+    /// Change files on running nodes
+    #[command(subcommand)]
+    Overlay(overlay::Command),
     /// Report every error in the site file
     Check(check::Args),
     /// Test this host, with a remedy for each fault
@@ -230,6 +239,8 @@ fn dispatch(Cli { global, command }: Cli) -> Outcome {
         Command::Twin(command) => twin::main(&global, command),
         Command::Fabric(command) => fabric::main(&global, command),
         Command::Node(command) => node::main(&global, command),
+        Command::Image(command) => image::main(&global, command),
+        Command::Overlay(command) => overlay::main(&global, command),
         Command::Check(args) => check::main(&global, args),
         Command::Doctor => doctor::main(&global),
         Command::Up => up::main(&global),

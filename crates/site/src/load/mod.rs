@@ -8,6 +8,7 @@ mod nodes;
 mod partitions;
 mod policy;
 mod portal;
+mod provision;
 mod room;
 mod slurm;
 mod twin;
@@ -201,6 +202,7 @@ fn build(root: &Value) -> Option<Site> {
         health: care::health(&file, engine == EngineKind::Embedded || manages_slurm),
         monitoring: care::monitoring(&file),
         twin,
+        provisioning: provision::read(&file, &hardware),
         fabric: fabric::read(&file.table("fabric"), &hardware),
         timezone: timezone.unwrap_or_else(TimeZone::system),
         engine,

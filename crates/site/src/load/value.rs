@@ -157,6 +157,11 @@ impl<'a> Value<'a> {
         self.check(read(self.expect(DeValue::as_str)?.trim()))
     }
 
+    /// With the space around it.
+    pub fn whole_text(&self) -> Option<&'a str> {
+        self.expect(DeValue::as_str)
+    }
+
     pub fn count(&self) -> Option<u32> {
         let Shape::Count { min, max } = *self.shape else {
             return None;

@@ -267,6 +267,12 @@ impl Slurm {
         self.output("scontrol", &args).map(drop)
     }
 
+    /// Ends a drain, and also the `DOWN` that a reboot earns a node.
+    pub fn resume(&self, node: &NodeName) -> Result<(), SlurmError> {
+        let args = ["update", &format!("NodeName={node}"), "State=RESUME"];
+        self.output("scontrol", &args).map(drop)
+    }
+
     /// A node comes once for each of its partitions.
     pub fn node_uses(&self) -> Result<Vec<NodeUse>, SlurmError> {
         let mark = Mark::new();

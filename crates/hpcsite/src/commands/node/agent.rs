@@ -22,11 +22,22 @@ pub struct Args {
     metrics: Option<SocketAddr>,
 }
 
-fn log(line: &str) {
+pub fn log(line: &str) {
     output::note(format_args!("{:.0} {line}", jiff::Timestamp::now()));
 }
 
-pub fn main(Args { which, metrics }: Args) -> Outcome {
+pub fn main(args: Args) -> Outcome {
+    let syncing = super::sync::start()?;
+    let outcome = sample(args);
+    // A booted node must still hear of the overlay that mends its site file.
+    if let Some((syncing, failure)) = syncing.zip(outcome.as_ref().err()) {
+        log(&format!("not sampling, since {}", failure.cause));
+        let _ = syncing.join();
+    }
+    outcome
+}
+
+fn sample(Args { which, metrics }: Args) -> Outcome {
     let here = Here::find(which)?;
     let (centre, checked) = (
         here.uplink()?,

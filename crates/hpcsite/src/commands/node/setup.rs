@@ -25,7 +25,7 @@ pub struct Keys {
     folder: PathBuf,
 }
 
-fn written(global: &Global, paths: &[PathBuf]) -> Outcome {
+pub fn written(global: &Global, paths: &[PathBuf]) -> Outcome {
     let paths: Vec<_> = paths
         .iter()
         .map(|path| path.display().to_string())
@@ -94,7 +94,29 @@ pub fn hooks(global: &Global) -> Outcome {
         .and_then(|program| Some(program.parent()?.display().to_string()));
     let more = slurms.filter(|slurms| USUAL_PATH.split(':').all(|usual| usual != slurms));
     let path = quoted(more.map_or(USUAL_PATH.to_owned(), |more| format!("{USUAL_PATH}:{more}")));
-    let scripts = [
+    let scripts = scripts(&site, &hpcsite, &path, &home, &file);
+    let write = |(name, script): (&str, String)| {
+        let path = folder.join(name);
+        replace_file(&path, script.as_bytes(), 0o755).map(|()| path)
+    };
+    written(
+        global,
+        &scripts
+            .into_iter()
+            .map(write)
+            .collect::<io::Result<Vec<_>>>()?,
+    )
+}
+
+/// `hpcsite` and `path` are quoted.
+fn scripts(
+    site: &Site,
+    hpcsite: &str,
+    path: &str,
+    home: &Home,
+    file: &Path,
+) -> [(&'static str, String); 2] {
+    [
         (
             TASK_PROLOG,
             format!(
@@ -110,19 +132,21 @@ pub fn hooks(global: &Global) -> Outcome {
                 path = path,
                 home = quoted(home.path()),
                 hpcsite = hpcsite,
-                site = quoted(&file)
+                site = quoted(file)
             ),
         ),
-    ];
-    let write = |(name, script): (&str, String)| {
-        let path = folder.join(name);
-        replace_file(&path, script.as_bytes(), 0o755).map(|()| path)
-    };
-    written(
-        global,
-        &scripts
-            .into_iter()
-            .map(write)
-            .collect::<io::Result<Vec<_>>>()?,
-    )
+    ]
+}
+
+/// Where an image has its agent, and an overlay its site file.
+pub fn hooks_of_a_booted_node(site: &Site) -> Vec<(PathBuf, String)> {
+    let scripts = scripts(
+        site,
+        "/usr/local/bin/hpcsite",
+        USUAL_PATH,
+        &Home::system(),
+        Path::new(on_slurm::SHARED_SITE_FILE),
+    );
+    let placed = |(name, script)| Some((site.slurm.hooks.as_ref()?.join(name), script));
+    scripts.into_iter().filter_map(placed).collect()
 }

@@ -1,16 +1,20 @@
 //! `node status`.
 
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Write};
 
 use jiff::tz::TimeZone;
 use protocol::{
     AgentState, GetNodeSheet, GetNodeStatus, GpuReading, NodeSheet, NodeStatus, Window,
 };
+use provision::status::Standing;
+use serde_json::json;
 use site::hostlist;
 
 use super::{bench, check};
 use crate::client::Client;
 use crate::commands::Global;
+use crate::commands::provisioning::{depot, site};
 use crate::failure::{Failure, Outcome};
 use crate::output;
 
@@ -45,7 +49,14 @@ pub fn main(global: &Global, Args { nodes }: Args) -> Outcome {
         })?),
         _ => None,
     };
-    output::report(global.json, &all, |out, all| {
+    let booted = booted(global).unwrap_or_default();
+    let with_boot = |node: &NodeStatus| {
+        let mut entry = json!(node);
+        entry["boot"] = json!(booted.get(node.name.as_str()));
+        entry
+    };
+    let report = Vec::from_iter(all.iter().filter(|_| global.json).map(with_boot));
+    output::report(global.json, &report, |out, _| {
         let headings = [
             "Node",
             "Agent",
@@ -56,10 +67,49 @@ pub fn main(global: &Global, Args { nodes }: Args) -> Outcome {
             "Checks",
         ];
         output::table(out, headings, all.iter().map(|node| row(node, &zone)))?;
+        write_booted(
+            out,
+            all.iter().filter_map(|node| booted.get(node.name.as_str())),
+        )?;
         sheet
             .iter()
             .try_for_each(|sheet| write_sheet(out, sheet, &zone))
     })
+}
+
+/// What the adopted ones have booted. Only whoever owns the centre's home can read that.
+fn booted(global: &Global) -> Outcome<HashMap<String, Standing>> {
+    let standings = provision::status::standings(&depot()?, &site(global)?, site::Time::now())?;
+    Ok(standings
+        .into_iter()
+        .map(|one| (one.node.clone(), one))
+        .collect())
+}
+
+fn write_booted<'a>(
+    out: &mut dyn Write,
+    standings: impl Iterator<Item = &'a Standing>,
+) -> io::Result<()> {
+    let mut alike = BTreeMap::<_, Vec<_>>::new();
+    standings.for_each(|one| {
+        alike
+            .entry((&one.differences, &one.image))
+            .or_default()
+            .push(&one.node)
+    });
+    if alike.is_empty() {
+        return Ok(());
+    }
+    let rows = alike.into_iter().map(|((differences, image), nodes)| {
+        let differences = Some(differences.join("; ")).filter(|text| !text.is_empty());
+        [
+            hostlist::fold(nodes),
+            known(image.as_ref(), ""),
+            differences.unwrap_or("as intended".to_owned()),
+        ]
+    });
+    writeln!(out)?;
+    output::table(out, ["Nodes", "Image", "State"], rows)
 }
 
 fn known(value: Option<impl std::fmt::Display>, unit: &str) -> String {

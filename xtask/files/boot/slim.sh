@@ -1,0 +1,6 @@
+#!/bin/sh
+# Less to unpack, and less to start, for a processor that is emulated.
+set -eu
+rm -rf /usr/share/doc /usr/share/locale /usr/share/man /usr/lib/*/gconv
+systemctl mask getty.target systemd-udevd systemd-udev-trigger systemd-logind e2scrub_reap
+echo first > /etc/edition
