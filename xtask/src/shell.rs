@@ -58,6 +58,13 @@ impl Shell {
         self.with("PATH", path)
     }
 
+    /// For a command that fetches packages, as the caller's own would.
+    pub fn with_proxies(&self) -> Shell {
+        let names = ["http_proxy", "https_proxy", "no_proxy"].into_iter();
+        let set = names.filter_map(|name| Some((name, std::env::var_os(name)?)));
+        set.fold(self.clone(), |shell, (name, value)| shell.with(name, value))
+    }
+
     pub fn as_user(&self, user: &'static str) -> Shell {
         Shell {
             user: Some(user),

@@ -5,6 +5,7 @@ mod dump;
 mod fabric;
 mod figure;
 mod history;
+mod images;
 mod jobs;
 mod money;
 mod nodes;
@@ -100,6 +101,12 @@ pub const PARTS: &[Part<Benchmark>] = &[
         about: "an agent beside the node exporter, and a centre that hears 10,000",
         packages: &[nodes::agents::PACKAGES],
         run: |bench| nodes::agents::run(&bench.binary),
+    },
+    Part {
+        name: "images",
+        about: "500 downloads of an image beside nginx, a revision's size, and boot files",
+        packages: &[images::PACKAGES],
+        run: |bench| images::run(&bench.binary),
     },
     Part {
         name: "easy",

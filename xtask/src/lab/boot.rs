@@ -78,17 +78,8 @@ fn with_head_node(binary: &Path, story: &(dyn Fn(&Lab) -> Result<()> + Sync)) ->
     ))?;
     // Packages come from outside, so this is done first.
     check("mmdebstrap builds an image that passes its check", || {
-        let mut build = centre.shell.command("sh");
-        let proxies = std::env::vars().filter(|(name, _)| name.to_lowercase().ends_with("_proxy"));
-        let built = build
-            .args(["-c", "strip ../bin/hpcsite && hpcsite image build"])
-            .envs(proxies)
-            .output()?;
-        ensure!(
-            built.status.success(),
-            "{}",
-            String::from_utf8_lossy(&built.stderr)
-        );
+        let build = "strip ../bin/hpcsite && hpcsite image build";
+        centre.shell.with_proxies().ok(build)?;
         centre.shell.ok("hpcsite image check compute:1")?;
         centre.shell.prints(
             "hpcsite image export compute:1 | tar -tz | grep -c munge.key || true",
