@@ -78,6 +78,8 @@ pub struct Recipe {
     /// `None` for an image that is only ever imported.
     pub release: Option<String>,
     pub mirrors: Vec<String>,
+    /// Public keys that its packages are signed with.
+    pub keys: Vec<PathBuf>,
     pub packages: Vec<String>,
     pub scripts: Vec<PathBuf>,
 }
@@ -128,6 +130,8 @@ pub struct PowerControl {
     pub ca_file: Option<PathBuf>,
     /// Whether a BMC's certificate must be one that is believed.
     pub verify: bool,
+    /// For IPMI.
+    pub cipher_suite: Option<u32>,
     /// So many nodes are switched on together, and the next ones `stagger` later.
     pub together: u32,
     pub stagger: Seconds,

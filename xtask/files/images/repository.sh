@@ -1,5 +1,5 @@
 #!/bin/bash
-# Makes an RPM repository, in ./rpms, of a tiny system whose one program has the version $1.
+# Makes a signed RPM repository, in ./rpms, of a tiny system whose one program has the version $1.
 set -euo pipefail
 
 package() {
@@ -23,4 +23,12 @@ SPEC
 
 package setup 1 'mkdir etc; echo root:x:0:0::/root:/bin/sh > etc/passwd; echo root:x:0: > etc/group' '/etc/*'
 package shell "$1" 'mkdir bin; cp /usr/bin/busybox bin/sh' /bin/sh
+export GNUPGHOME=$PWD/gnupg
+trap 'gpgconf --kill gpg-agent' EXIT
+if [ ! -e key.asc ]; then
+    mkdir -m 700 gnupg
+    gpg --batch --quiet --passphrase '' --quick-generate-key lab rsa2048 sign
+    gpg --export --armor lab > key.asc
+fi
+rpmsign --addsign -D '_gpg_name lab' -D '__gpg /usr/bin/gpg' rpms/*/*.rpm > /dev/null
 createrepo_c --quiet rpms

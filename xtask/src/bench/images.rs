@@ -46,16 +46,27 @@ pub fn run(binary: &Path) -> Result<Vec<Figure>> {
     scratch.start("nginx", shell.command("sh").args(["-c", nginx]))?;
     shell.ok(&format!("curl -sf 127.0.0.1:{port}/{OURS} > image && sync"))?;
     shell.awaits(
-        &format!("curl -sf 127.0.0.1:{}/image | sha256sum | cut -c-64", port + 1),
+        &format!(
+            "curl -sf 127.0.0.1:{}/image | sha256sum | cut -c-64",
+            port + 1
+        ),
         second["sha256"].as_str().context("no digest")?,
     )?;
-    let rate = |port, path| median(3, || downloads(port, path, size)).map(|time| Amount::rate(NODES, time));
+    let rate = |port, path| {
+        median(3, || downloads(port, path, size)).map(|time| Amount::rate(NODES, time))
+    };
     let (ours, theirs) = (rate(port, OURS)?, rate(port + 1, "image")?);
-    let peak = format!("awk '/VmHWM/ {{ print $2 }}' /proc/{}/status", centre.status("pid")?);
+    let peak = format!(
+        "awk '/VmHWM/ {{ print $2 }}' /proc/{}/status",
+        centre.status("pid")?
+    );
     let peak = shell.ok(&peak)?.parse::<u64>()? << 10;
     shell.ok("hpcsite down")?;
 
-    let what = format!("{NODES} downloads at once of an image of {}", Amount::Bytes(size));
+    let what = format!(
+        "{NODES} downloads at once of an image of {}",
+        Amount::Bytes(size)
+    );
     Ok(vec![
         Figure::new(what, ours)
             .beside("nginx", theirs)
@@ -66,7 +77,10 @@ pub fn run(binary: &Path) -> Result<Vec<Figure>> {
             "What a revision of one changed file adds",
             Amount::Bytes(number(&second["added_bytes"])?),
         )
-        .beside("the first", Amount::Bytes(number(&first[0]["added_bytes"])?))
+        .beside(
+            "the first",
+            Amount::Bytes(number(&first[0]["added_bytes"])?),
+        )
         .target(Target::RatioAtMost(0.01)),
         Figure::new("Boot files for 10,000 nodes", boot_files(&centre, port)?)
             .target(Target::Under(Amount::Time(Duration::from_secs(1)))),
@@ -80,7 +94,9 @@ fn downloads(port: u16, path: &str, size: u64) -> Result<Duration> {
         let mut stream = TcpStream::connect(("127.0.0.1", port))?;
         stream.write_all(format!("GET /{path} HTTP/1.0\r\n\r\n").as_bytes())?;
         let mut reader = BufReader::new(&stream);
-        (&mut reader).lines().find(|line| line.as_ref().map_or(true, String::is_empty));
+        (&mut reader)
+            .lines()
+            .find(|line| line.as_ref().map_or(true, String::is_empty));
         let (mut got, mut unused) = (reader.buffer().len(), vec![0; 4 << 20]);
         while let more @ 1.. = recv(stream.as_raw_fd(), &mut unused, MsgFlags::MSG_TRUNC)? {
             got += more;
@@ -97,7 +113,9 @@ fn boot_files(centre: &Centre, port: u16) -> Result<Amount> {
     let (shell, rows) = (&centre.shell, String::from_iter((1..=10_000).map(row)));
     shell.write("nodes.csv", &format!("node,mac\n{rows}"))?;
     shell.ok("hpcsite node import nodes.csv")?;
-    let taken = median(5, || time(shell.command("hpcsite").args(["node", "render", "files"])))?;
+    let taken = median(5, || {
+        time(shell.command("hpcsite").args(["node", "render", "files"]))
+    })?;
     shell.prints("wc -l < files/dhcp-hosts", "10000")?;
     Ok(Amount::Time(taken))
 }

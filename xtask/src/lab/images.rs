@@ -14,6 +14,8 @@ pub const PACKAGES: &[&str] = &[
     "busybox-static",
     "createrepo-c",
     "dnf",
+    "gpg",
+    "gpg-agent",
     "jq",
     "rpm",
     "umoci",
@@ -25,7 +27,7 @@ pub fn run(binary: &Path) -> Result<()> {
     let shell = centre.shell.with("FILES", workspace::file("images"));
     let folder = shell.folder().display();
     centre.write_site(&format!(
-        "{SMALL_SITE}[images.el]\nbuilder = 'dnf'\nrelease = '9'\nmirrors = ['file://{folder}/rpms']\npackages = ['shell']\nscripts = ['{folder}/script']\n"
+        "{SMALL_SITE}[images.el]\nbuilder = 'dnf'\nrelease = '9'\nmirrors = ['file://{folder}/rpms']\nkeys = ['{folder}/key.asc']\npackages = ['shell']\nscripts = ['{folder}/script']\n"
     ))?;
     check(
         "an OCI archive of two layers is imported as umoci unpacks it",

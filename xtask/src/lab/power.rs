@@ -115,7 +115,13 @@ fn ipmi(scratch: &Scratch, shell: &Shell, nodes: [(&str, u16); 2]) -> Result<()>
                 "hpcsite node power boot-device n1 network > /dev/null && cat n1.boot",
                 "pxe",
             )?;
-            shell.ok("sleep 8 | timeout 8 hpcsite node power console n1 > console; grep login: console").map(drop)
+            let typed =
+                "until grep -qs login: console; do sleep 0.1; done; printf '\\r~.'; sleep 1";
+            shell
+                .ok(&format!(
+                    "({typed}) | hpcsite node power console n1 > console; grep terminated console"
+                ))
+                .map(drop)
         },
     )?;
     check(

@@ -209,7 +209,10 @@ impl Server {
         let parts = Vec::from_iter(path.split('/').skip(1));
         Ok(match (request.word(0), &parts[..], stranger(query)) {
             ("GET", ["image", id, part], _) => self.image(id, part)?,
-            ("GET", ["ipxe"], _) => text(include_str!("first.ipxe")),
+            ("GET", ["ipxe"], _) => text(&format!(
+                include_str!("first.ipxe.in"),
+                url = url(&self.known()?.site)?
+            )),
             ("GET", ["boot"], Some(stranger)) => text(&self.script(stranger)?),
             ("GET", ["wait"], Some(stranger))
                 if self.known()?.by_mac.contains_key(&stranger.macs[0]) =>
@@ -274,8 +277,10 @@ impl Server {
     fn script(&self, stranger: Stranger) -> Result<String> {
         let (known, mac) = (self.known()?, stranger.macs[0]);
         let (site, boot) = (&known.site, files::settings(&known.site)?);
-        let wait =
-            |why: String| format!("#!ipxe\necho hpcsite: {why}\nsleep 10\nchain --replace /ipxe\n");
+        let url = url(site)?;
+        let wait = |why: String| {
+            format!("#!ipxe\necho hpcsite: {why}\nsleep 10\nchain --replace {url}/ipxe\n")
+        };
         let (id, settings) = match known.by_mac.get(&mac).map(|&place| &known.nodes[place]) {
             None => {
                 stranger.note(&self.depot)?;
@@ -317,6 +322,7 @@ impl Server {
         };
         Ok(format!(
             include_str!("kernel.ipxe.in"),
+            url = url,
             id = id,
             mac = mac,
             address = boot.address,
@@ -368,6 +374,11 @@ impl Server {
             serde_json::to_vec(&orders).unwrap_or_default(),
         ))
     }
+}
+
+/// Scripts name it in full, since iPXE takes a colon in a relative address for the end of a scheme.
+fn url(site: &Site) -> Result<String> {
+    files::settings(site).map(|boot| format!("http://{}:{}", boot.address, boot.port))
 }
 
 /// What a query says of a machine, if it has a MAC address.

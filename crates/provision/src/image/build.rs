@@ -125,12 +125,9 @@ fn run(command: &mut Command, work: &Path) -> Result<()> {
 fn mmdebstrap(recipe: &Recipe, release: &str, work: &Path) -> Result<()> {
     let mut command = Command::new("mmdebstrap");
     command.args(["--variant=minbase", "--format=tar", "--skip=check/empty"]);
-    command.args(
-        recipe
-            .packages
-            .iter()
-            .map(|package| format!("--include={package}")),
-    );
+    let (packages, keys) = (recipe.packages.iter(), recipe.keys.iter());
+    command.args(packages.map(|package| format!("--include={package}")));
+    command.args(keys.map(|key| format!("--keyring={}", key.display())));
     command.arg(format!("--essential-hook={ADD_ACCOUNTS}"));
     command.arg(r#"--customize-hook=sh "$HPCSITE_WORK/run-scripts" "$1""#);
     run(
@@ -144,7 +141,8 @@ fn mmdebstrap(recipe: &Recipe, release: &str, work: &Path) -> Result<()> {
 }
 
 fn dnf(recipe: &Recipe, release: &str, work: &Path) -> Result<()> {
-    let root = work.join("root");
+    let (root, keys) = (work.join("root"), recipe.keys.iter());
+    let keys = Vec::from_iter(keys.map(|key| format!("file://{}", key.display()))).join(",");
     let install = |packages: &[String]| {
         let mut command = Command::new("dnf");
         command
@@ -160,6 +158,7 @@ fn dnf(recipe: &Recipe, release: &str, work: &Path) -> Result<()> {
             command.args([
                 format!("--repofrompath=hpcsite{number},{mirror}"),
                 format!("--repo=hpcsite{number}"),
+                format!("--setopt=hpcsite{number}.gpgkey={keys}"),
             ]);
         }
         run(command.arg("install").args(packages), work)

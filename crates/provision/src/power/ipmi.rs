@@ -14,6 +14,7 @@ pub fn command(bmc: &Bmc) -> Command {
     command.args([
         "-I", "lanplus", "-H", host, "-p", port, "-U", &bmc.user, "-E", "-N", "2", "-R", "3",
     ]);
+    command.args(bmc.cipher_suite.map(|suite| format!("-C{suite}")));
     command.env("IPMITOOL_PASSWORD", &bmc.password);
     command
 }

@@ -55,6 +55,7 @@ pub struct Bmc {
     address: String,
     user: String,
     password: String,
+    cipher_suite: Option<u32>,
     /// For Redfish.
     client: Option<ureq::Agent>,
 }
@@ -109,6 +110,7 @@ pub fn reach(site: &Site, inventory: &Inventory, nodes: &[String]) -> Result<Vec
                 .or(password.as_deref())
                 .ok_or_else(no_password)?
                 .to_owned(),
+            cipher_suite: settings.cipher_suite,
             client: client.clone().filter(|_| is_redfish),
         });
     }

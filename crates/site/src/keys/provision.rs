@@ -36,6 +36,7 @@ pub const IMAGE: &[Key] = &[
     optional("builder", Choice(&["mmdebstrap", "dnf"]), "What installs its packages; by default mmdebstrap"),
     optional("release", Text("bookworm"), "The suite or release to build; without it, it can only be imported"),
     optional("mirrors", Texts("http://mirror.example.org/debian"), "Where its packages come from; by default the builder's own choice"),
+    optional("keys", Texts("/etc/pki/rpm-gpg/RPM-GPG-KEY-Rocky-9"), "Files of the public keys that those mirrors sign with; by default the host's"),
     optional("packages", Texts("slurmd"), "What to install, with a kernel and systemd among them"),
     optional("scripts", Texts("/etc/hpcsite/compute.sh"), "Run inside it, in order, after the packages"),
 ];
@@ -66,6 +67,7 @@ pub const POWER: &[Key] = &[
     optional("password_file", Text("/etc/hpcsite/bmc.password"), "Its password, in a file of mode 0600"),
     optional("ca_file", Text("/etc/hpcsite/bmc-ca.pem"), "Whose certificates Redfish believes; by default the host's list"),
     optional("verify", Flag, "Whether Redfish checks a BMC's certificate at all; by default true"),
+    optional("cipher_suite", count(1, 17), "Of IPMI; by default ipmitool asks each BMC, which an old one is slow to refuse"),
     optional("together", count(1, 100_000), "How many nodes are switched on at one moment; by default 8"),
     optional("stagger", Text("1s"), "The time until the next ones; by default 1s"),
 ];

@@ -189,6 +189,7 @@ fn recipe(entry: &Value, hardware: &Hardware, earlier: &[Recipe]) -> Option<Reci
         },
         release: text(&table, "release", word),
         mirrors: each(&table, "mirrors", line),
+        keys: each(&table, "keys", full_path),
         packages: each(&table, "packages", word),
         scripts: each(&table, "scripts", full_path),
         name: name?,
@@ -281,6 +282,7 @@ fn power(table: &Table) -> Option<PowerControl> {
         password_file: path(table, "password_file"),
         ca_file: path(table, "ca_file"),
         verify: table.flag("verify").unwrap_or(true),
+        cipher_suite: table.count("cipher_suite"),
         together: table.count("together").unwrap_or(8),
         stagger: table
             .duration("stagger", Seconds::ZERO)
