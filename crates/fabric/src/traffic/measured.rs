@@ -128,6 +128,13 @@ fn monitored(line: &str) -> Option<[&str; 4]> {
     (found[0].len() == 1 && words.next() == Some("bytes")).then_some(found)
 }
 
+fn unquoted(cell: &str) -> &str {
+    let inside = cell
+        .strip_prefix('"')
+        .and_then(|rest| rest.strip_suffix('"'));
+    inside.unwrap_or(cell)
+}
+
 impl Reader {
     fn rank(&mut self, cell: &str) -> Result<u32, ParseError> {
         // NumPy writes even ranks as 2.000e+00.
@@ -212,19 +219,22 @@ impl Reader {
 
     /// What programs write: three columns in the usual order, or a square. `None` for the rest.
     fn plain(&mut self, text: &str) -> Option<()> {
+        const SEPARATORS: [char; 4] = ['\t', ';', '|', ','];
+        // A spreadsheet pads its rows with empty cells.
+        let lines = (text.lines()).map(|line| line.trim_matches(' ').trim_end_matches(SEPARATORS));
         let rows = (1..)
-            .zip(text.lines().map(|line| line.trim_matches(' ')))
+            .zip(lines)
             .skip_while(|(_, line)| line.is_empty() || line.starts_with('#'))
             // Further down, a row that starts with #N/A is no comment.
             .filter(|(_, line)| !line.is_empty() && !line.starts_with("# "));
-        let (_, first) = rows.clone().next().filter(|_| !text.contains('"'))?;
-        let separator = ['\t', ';', '|', ',']
+        let (_, first) = rows.clone().next()?;
+        let separator = SEPARATORS
             .into_iter()
             .find(|&mark| first.contains(mark))
             .unwrap_or(' ');
         let cells = |line| {
             str::split(line, separator)
-                .map(str::trim)
+                .map(|cell| unquoted(cell.trim()))
                 .filter(move |cell| separator != ' ' || !cell.is_empty())
         };
         // In what a spreadsheet saves without commas, a point before three digits may mark thousands.

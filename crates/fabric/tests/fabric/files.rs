@@ -202,3 +202,11 @@ fn open_mpis_monitoring_counts_each_byte_once_and_needs_every_rank() {
         [(0, 1, 800.0), (0, 1, 16.0), (1, 0, 7.0)]
     );
 }
+
+#[test]
+fn a_square_matrix_may_be_quoted_and_padded() {
+    let read = |text| hpcsite_fabric::traffic::Measured::parse(text).unwrap();
+    let plain = read("0,10\n25,0\n");
+    assert_eq!(plain.matrix.transfers.len(), 2);
+    assert_eq!(read("\"0\",\"10\",\n,,\n\"25\",\"0\",\n"), plain);
+}

@@ -79,6 +79,21 @@ fn the_hottest_link_never_gets_hotter_nor_passes_the_bound() {
 }
 
 #[test]
+fn a_full_tree_of_two_levels_carries_a_permutation_with_no_link_shared() {
+    for spec in ["fat-tree:radix=12", "fat-tree:radix=16"] {
+        let fabric = of(spec);
+        let (present, job) = (
+            Tables::modelled(&fabric).unwrap(),
+            format!("{}:permutation", fabric.hosts.len()),
+        );
+        for seed in 0..5 {
+            let it = reroute(&fabric, &present, &flows(&fabric, &[&job], seed), None).unwrap();
+            assert_eq!(it.after.unwrap().bytes, 1e9, "{spec} {seed}");
+        }
+    }
+}
+
+#[test]
 fn short_cuts_are_taken_only_where_they_close_no_credit_loop() {
     // A mesh's tables, on a fabric that also has a cable from each edge to the one across.
     let (mesh, mut torus) = (parsed(&printed(&of("mesh:5x5"))), of("mesh:5x5"));

@@ -110,7 +110,7 @@ fn beside_simgrid(shell: &Shell) -> Result<Vec<Figure>> {
 
 /// On 1,296 nodes. Each figure is of the seed that does worst.
 pub fn reroute(binary: &Path) -> Result<Vec<Figure>> {
-    const JOBS: &str = "--job 384:stencil --job 256:all-reduce --job 216:all-to-all --job 200:permutation --job 140:ring --job 100:io";
+    const JOBS: &str = "--job 384:stencil --job 256:all-reduce --job 216:all-to-all --job 200:permutation --job 140:ring";
     let scratch = Scratch::new()?;
     let shell = infiniband::shell(&scratch, binary)?;
     shell.ok("hpcsite fabric export fat-tree:radix=36,levels=3,pods=4 --format ibsim > planned")?;
@@ -120,7 +120,11 @@ pub fn reroute(binary: &Path) -> Result<Vec<Figure>> {
     drop(subnet);
 
     let (mut figures, mut longest) = (Vec::new(), Duration::ZERO);
-    for (placed, option) in [("on random nodes", "--scatter"), ("side by side", "")] {
+    for (placed, option) in [
+        ("on random nodes", "--scatter"),
+        ("side by side", ""),
+        ("on random nodes, with I/O", "--scatter --job 100:io"),
+    ] {
         let mut worst = (0.0, [0.0; 3]);
         for seed in 1..=5 {
             let line = format!(

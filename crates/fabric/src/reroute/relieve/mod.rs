@@ -4,6 +4,8 @@
 //! destination. The new path is a shortest one. It changes no entry that other traffic uses, and
 //! it keeps to the order of links that shows the present tables free of credit loops.
 
+mod sidestep;
+
 use std::collections::BinaryHeap;
 
 use crate::routing::Tables;
@@ -29,8 +31,9 @@ struct Lump {
 #[derive(Clone, Copy)]
 struct Way {
     link: LinkId,
-    /// The time of the hottest link that it loads, and then the entries that it changes.
-    cost: (f64, u32),
+    /// The links that it brings to the limit, then the time of the hottest that it loads, and then
+    /// the entries that it changes.
+    cost: (u32, f64, u32),
 }
 
 struct Search<'a> {
@@ -56,8 +59,10 @@ struct Attempt<'a> {
     distances: &'a [u8],
     hot: LinkId,
     old_path: &'a [LinkId],
-    /// No link may get as hot as this.
+    /// The time of `hot`, which no link may reach.
     limit: f64,
+    /// Set if one link may reach it all the same. It settles the choice between like ways.
+    toss: Option<usize>,
 }
 
 pub fn relieve(
@@ -112,7 +117,12 @@ pub fn relieve(
             break;
         }
     }
-    search.tables
+    let mut best = search.tables.clone();
+    while search.peak() > threshold / MARGIN && search.sidestep() {
+        search.round(threshold / MARGIN);
+        best.clone_from(&search.tables);
+    }
+    best
 }
 
 impl Search<'_> {
@@ -177,7 +187,7 @@ impl Search<'_> {
             lumps.sort_by_key(|lump| (lump.amount - excess).abs());
             if lumps
                 .iter()
-                .any(|&lump| self.try_move(lump, hot, &mut old, &mut new))
+                .any(|&lump| self.try_move(lump, hot, None, &mut old, &mut new))
             {
                 moves += 1;
                 let changed = old
@@ -249,11 +259,12 @@ impl Search<'_> {
         &mut self,
         lump: Lump,
         hot: LinkId,
+        toss: Option<usize>,
         old: &mut Vec<LinkId>,
         new: &mut Vec<LinkId>,
     ) -> bool {
         let fabric = self.fabric;
-        let (lid, limit) = (self.lid(lump.endpoint), self.seconds(hot, 0) * MARGIN);
+        let (lid, limit) = (self.lid(lump.endpoint), self.seconds(hot, 0));
         self.carry(lump, -1, old);
         self.attempt += 1;
         let distances = fabric
@@ -268,6 +279,7 @@ impl Search<'_> {
                 hot,
                 old_path: old,
                 limit,
+                toss,
             },
         );
         let mut next = way;
@@ -295,10 +307,11 @@ impl Search<'_> {
         let present = self.tables.exit(at, lid);
         let is_in_use = self.through[lump.endpoint][at.index()] > 0;
         let mut best: Option<Way> = None;
-        for hop in self
-            .fabric
-            .hops(at)
+        let (hops, most_ties) = (self.fabric.hops(at), u32::from(attempt.toss.is_some()));
+        let (last, first) = hops.split_at(attempt.toss.unwrap_or(0) % hops.len());
+        for hop in first
             .iter()
+            .chain(last)
             .filter(|hop| distances[hop.to.index()] < distances[at.index()])
         {
             let changes = present != Some(hop.link);
@@ -311,8 +324,14 @@ impl Search<'_> {
             } else {
                 self.seconds(hop.link, lump.amount)
             };
-            let mut cost = (seconds, u32::from(changes));
-            if seconds >= attempt.limit || best.is_some_and(|best| cost >= best.cost) {
+            let mut cost = (
+                u32::from(seconds >= attempt.limit * MARGIN),
+                seconds,
+                u32::from(changes),
+            );
+            // Only rounding is let pass, so that many moves do not add up to a hotter link.
+            if seconds > attempt.limit * (1.0 + 1e-12) || best.is_some_and(|best| cost >= best.cost)
+            {
                 continue;
             }
             if distances[hop.to.index()] > 0 {
@@ -322,9 +341,14 @@ impl Search<'_> {
                 else {
                     continue;
                 };
-                cost = (cost.0.max(on.cost.0), cost.1 + on.cost.1);
+                cost = (
+                    cost.0 + on.cost.0,
+                    cost.1.max(on.cost.1),
+                    cost.2 + on.cost.2,
+                );
             }
-            if best.is_none_or(|best| cost < best.cost)
+            if cost.0 <= most_ties
+                && best.is_none_or(|best| cost < best.cost)
                 && (!changes || self.may_turn_into(hop.link, lid))
             {
                 best = Some(Way {
