@@ -143,9 +143,15 @@ fn mmdebstrap(recipe: &Recipe, release: &str, work: &Path) -> Result<()> {
 fn dnf(recipe: &Recipe, release: &str, work: &Path) -> Result<()> {
     let (root, keys) = (work.join("root"), recipe.keys.iter());
     let keys = Vec::from_iter(keys.map(|key| format!("file://{}", key.display()))).join(",");
+    // Debian's rpm would keep the image's list of packages in the home of whoever builds it.
+    if Path::new("/etc/debian_version").exists() {
+        fs::write(work.join(".rpmmacros"), "%_dbpath /var/lib/rpm\n")
+            .map_err(cannot("write in", work))?;
+    }
     let install = |packages: &[String]| {
         let mut command = Command::new("dnf");
         command
+            .env("HOME", work)
             .args([
                 "--assumeyes",
                 "--setopt=install_weak_deps=False",
