@@ -3,6 +3,7 @@
 
 mod care;
 mod desk;
+mod duty;
 mod provision;
 
 use crate::limits;
@@ -87,6 +88,12 @@ pub const FILE: Shape = Table(&[
     optional("images", Named(&Table(provision::IMAGE)), "What nodes boot, each under its name"),
     optional("overlays", Named(&Table(provision::OVERLAY)), "Files that nodes get on top of their image, each set under its name"),
     optional("power", Table(provision::POWER), "How the nodes' BMCs are reached"),
+    optional("backup", Table(duty::BACKUP), "How often the centre backs itself up, and what it keeps"),
+    optional("standby", Table(duty::STANDBY), "A second management host, which follows the first"),
+    optional("alarms", Table(duty::ALARMS), "Who hears of a late run, a failed backup or a lost standby"),
+    optional("suites", Named(&Table(duty::SUITE)), "Runs that recur with a deadline, each under its name"),
+    optional("production", Table(duty::PRODUCTION), "How the suites get their nodes, and where they go if those fail"),
+    optional("maintenance", Named(&Table(duty::WINDOW)), "Windows in which nodes run nothing, each under a name"),
     optional("slurm", Table(SLURM), "How to reach a real Slurm, and how much of it to run"),
 ]);
 

@@ -9,6 +9,7 @@ mod decimal;
 mod demo;
 mod desk;
 mod diagnostic;
+pub mod duty;
 mod examples;
 mod fabric;
 mod host;

@@ -231,8 +231,9 @@ impl Server {
     }
 
     fn image(&self, id: &str, part: &str) -> Result<Response> {
-        let revision =
-            RevisionId::try_from(id.to_owned()).and_then(|id| Revision::load(&self.depot, &id));
+        // iPXE escapes the colon.
+        let revision = RevisionId::try_from(id.replace("%3A", ":"))
+            .and_then(|id| Revision::load(&self.depot, &id));
         Ok(match (part, revision) {
             ("root", Ok(revision)) => Response::Blob(revision.root, Vec::new()),
             (

@@ -98,7 +98,7 @@ fn an_unknown_machine_waits_and_then_boots_an_image_with_its_digest() {
     assert_eq!(text(server, &wait), "adopted");
     let digest = Digest::of(&ask(server, "GET /image/compute:1/root").1);
     assert!(text(server, &boot).contains(&format!(" hpcsite.sha256={digest} ")));
-    assert_eq!(text(server, "/image/compute:1/kernel"), "a kernel");
+    assert_eq!(text(server, "/image/compute%3A1/kernel"), "a kernel");
     for path in ["/image/compute:2/root", "/image/..:1/root", "/boot", "/"] {
         assert_eq!(ask(server, &format!("GET {path}")).0, "404", "{path}");
     }

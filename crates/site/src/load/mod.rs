@@ -2,6 +2,7 @@
 
 mod care;
 mod desk;
+mod duty;
 mod fabric;
 mod mail;
 mod nodes;
@@ -198,13 +199,21 @@ fn build(root: &Value) -> Option<Site> {
     let slurm = slurm::read(&file, name.as_ref(), stand_ins, &hardware, &partitions);
     let twin = twin::read(&file.table("twin"), &hardware, &partitions);
     let manages_slurm = (slurm.as_ref()).is_some_and(|slurm| slurm.manage == Manage::Everything);
+    let timezone = timezone.unwrap_or_else(TimeZone::system);
+    let context = duty::Context {
+        hardware: &hardware,
+        partitions: &partitions,
+        slurm: slurm.as_ref(),
+        zone: &timezone,
+    };
     Some(Site {
+        duty: duty::read(&file, &context),
         health: care::health(&file, engine == EngineKind::Embedded || manages_slurm),
         monitoring: care::monitoring(&file),
         twin,
         provisioning: provision::read(&file, &hardware),
         fabric: fabric::read(&file.table("fabric"), &hardware),
-        timezone: timezone.unwrap_or_else(TimeZone::system),
+        timezone,
         engine,
         stand_ins,
         admins: site.parse_each("admins"),
