@@ -39,8 +39,9 @@ fn stride(from: DateTime, seconds: u64) -> (DateTime, Span, &'static str) {
     };
     let (day, year) = (from.start_of_day(), from.first_of_year().start_of_day());
     let hour = day.saturating_add(i64::from(from.hour()).hours());
-    if let Some(seconds) = fitting(1, &[1, 2, 5, 10, 15, 30]) {
-        (hour, seconds.seconds(), "%H:%M:%S")
+    // These labels are twice as wide as the others.
+    if let Some(halves) = fitting(1, &[1, 5, 10, 15]) {
+        (hour, (2 * halves).seconds(), "%H:%M:%S")
     } else if let Some(minutes) = fitting(60, &[1, 2, 5, 10, 15, 30]) {
         (hour, minutes.minutes(), "%H:%M")
     } else if let Some(hours) = fitting(HOUR, &[1, 2, 3, 6, 12]) {

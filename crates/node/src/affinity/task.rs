@@ -120,17 +120,16 @@ impl Task<'_> {
             None => (0..topology.gpus.len()).map(|at| at.to_string()).collect(),
         };
         // A cgroup hides the node's other GPUs, and the runtime then counts the job's from 0.
+        // Either way it counts along the bus.
         let is_renumbered = labels.iter().any(|label| !scheduled.contains(label));
+        let on_node = |index: &String| topology.scheduled_gpu(index.parse().ok()?, is_embedded);
+        let mut counted: Vec<_> = match is_renumbered && !scheduled.is_empty() {
+            true => scheduled.iter().map(on_node).collect(),
+            false => (0..topology.gpus.len()).map(Some).collect(),
+        };
+        counted.sort_by_key(|gpu| gpu.unwrap_or(usize::MAX));
         let find = |label: &String| match label.parse::<usize>() {
-            Ok(index) if scheduled.is_empty() => Some(index).filter(|&at| at < topology.gpus.len()),
-            Ok(index) => {
-                let on_node = if is_renumbered {
-                    scheduled.get(index)?
-                } else {
-                    label
-                };
-                topology.scheduled_gpu(on_node.parse().ok()?, is_embedded)
-            }
+            Ok(index) => *counted.get(index)?,
             Err(_) => (topology.gpus.iter()).position(|gpu| gpu.id().starts_with(label.as_str())),
         };
         let granted = labels.iter().map(|label| Granted {

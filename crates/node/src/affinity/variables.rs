@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use site::ParseError;
 
-use super::{Granted, Plan};
+use super::Plan;
 
 /// What a task sees of the job's GPUs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,7 +59,8 @@ impl Plan<'_> {
                 G2g::All => self.order_for(task, own),
                 G2g::One | G2g::Off => vec![own],
             };
-            let names: Vec<_> = visible.iter().map(|&gpu| self.name(gpu)).collect();
+            // By the launcher's own names, so that a mistake about their places costs only speed.
+            let names = Vec::from_iter(visible.iter().map(|&gpu| &*self.given.gpus[gpu].label));
             if self.topology.gpus.first().is_some_and(|gpu| gpu.is_amd()) {
                 set.push(("ROCR_VISIBLE_DEVICES", names.join(",")));
                 // HIP would apply these to what the first has left, and so hide its GPUs.
@@ -114,13 +115,5 @@ impl Plan<'_> {
         let at = order.iter().position(|&gpu| gpu == own).unwrap_or(0);
         order.swap(at, task % count);
         order
-    }
-
-    /// Its UUID if all the job's GPUs have one, since an index can mean another GPU.
-    pub fn name(&self, granted: usize) -> &str {
-        let uuid = |granted: &Granted| self.topology.gpus.get(granted.gpu?)?.uuid.as_deref();
-        let all_have = self.given.gpus.iter().all(|gpu| uuid(gpu).is_some());
-        let gpu = &self.given.gpus[granted];
-        uuid(gpu).filter(|_| all_have).unwrap_or(&gpu.label)
     }
 }

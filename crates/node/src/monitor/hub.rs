@@ -80,14 +80,12 @@ impl Hub<'_> {
             };
             for id in events[..ready].iter().map(EpollEvent::data) {
                 if id == LISTENER {
+                    // Each node's agent and its check. More would take the daemon's descriptors.
+                    let most = 2 * self.monitor().nodes.len() + 256;
                     for connection in std::iter::from_fn(|| accept(listener)).take(256).flatten() {
                         count += 1;
-                        if epoll
-                            .add(
-                                &connection.stream,
-                                EpollEvent::new(EpollFlags::EPOLLIN, count),
-                            )
-                            .is_ok()
+                        let event = EpollEvent::new(EpollFlags::EPOLLIN, count);
+                        if connections.len() < most && epoll.add(&connection.stream, event).is_ok()
                         {
                             connections.insert(count, connection);
                         }
@@ -129,13 +127,11 @@ impl Hub<'_> {
         }
         while let Some(&header) = connection.unread.first_chunk() {
             let length = u32::from_le_bytes(header) as usize;
-            if length
-                > if connection.is_proven {
-                    MOST_BYTES
-                } else {
-                    UNPROVEN_BYTES
-                }
-            {
+            let most = match connection.is_proven {
+                true => MOST_BYTES,
+                false => UNPROVEN_BYTES,
+            };
+            if length > most {
                 return Err(io::Error::other("that is not an agent's message"));
             } else if connection.unread.len() < header.len() + length {
                 break;

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use protocol::Checkup;
 use rustc_hash::FxHashMap;
-use site::{Monitoring, NodeName, Seconds, Site, Time};
+use site::{Monitoring, Node, NodeName, Seconds, Site, Time};
 
 use self::history::History;
 pub use self::track::{GpuPart, Part, Track};
@@ -121,12 +121,12 @@ impl Monitor {
         let Some(watched) = self.nodes.get_mut(node) else {
             return;
         };
-        watched.heard = Some(now);
         let plausible = now - Seconds(30 * Seconds::DAY.0)..=now + CLOCK_TOLERANCE;
         for sample in samples
             .into_iter()
             .filter(|sample| plausible.contains(&sample.at))
         {
+            watched.heard = Some(now);
             if !watched.history.get_or_insert_default().add(&sample) {
                 continue;
             }
@@ -156,6 +156,15 @@ impl Monitor {
 
     pub fn examined(&self, node: &NodeName) -> Option<&Examined> {
         self.nodes.get(node)?.examined.as_deref()
+    }
+
+    /// Whether another node of this one's type fails its checks and has been left in service.
+    pub fn spares_another(&self, own: &Node) -> bool {
+        let is_spared = |node: &Node| self.examined(&node.name).is_some_and(|one| one.over_cap);
+        self.site.as_ref().is_some_and(|site| {
+            let mut alike = site.nodes.iter().filter(|n| n.node_type == own.node_type);
+            alike.any(|other| other.name != own.name && is_spared(other))
+        })
     }
 
     pub fn set_examined(&mut self, node: &NodeName, examined: Examined) {

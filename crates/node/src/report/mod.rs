@@ -18,6 +18,8 @@ pub struct Facts<'a> {
     pub run: &'a ReceiptRun,
     /// Its partition gives whole nodes, whatever is asked for.
     pub whole_nodes: bool,
+    /// The most that its partition gives, if that is still there: the time, and a node's memory.
+    pub most: Option<(Seconds, Bytes)>,
     pub accounted: Accounted,
     pub track: Option<Track>,
 }

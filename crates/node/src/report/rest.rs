@@ -117,11 +117,21 @@ impl Study<'_> {
             return;
         } else if run.state == State::OutOfMemory {
             let text = format!("It ran out of its {} of memory.", rounded(asked));
-            self.problem(Memory, text, "Ask for more.", |study| study.useful = 0.0);
-            return self.ask(format_args!(
-                "mem={}",
-                for_slurm(Bytes(asked.0.saturating_mul(2)))
-            ));
+            let twice = Bytes(asked.0.saturating_mul(2));
+            let (advice, more) = match facts.most {
+                Some((_, most)) if most <= asked => (
+                    "No node of its partition has more. Spread it over more nodes, or use larger ones.",
+                    None,
+                ),
+                Some((_, most)) if most < twice => {
+                    ("Ask for more.", Some(format!("{}M", most.0 / Bytes::MIB.0)))
+                }
+                _ => ("Ask for more.", Some(for_slurm(twice))),
+            };
+            self.problem(Memory, text, advice, |study| study.useful = 0.0);
+            return more
+                .into_iter()
+                .for_each(|more| self.ask(format_args!("mem={more}")));
         }
         let Some(peak) = peaks.max() else {
             return self.unknown("The use of its memory");
@@ -165,10 +175,15 @@ impl Study<'_> {
         self.used("Time", share, format!("{elapsed} of {limit}"));
         let minutes = if run.state == State::Timeout {
             let text = format!("It was stopped at its time limit of {limit}.");
+            let most = self.facts.most.map_or(u64::MAX, |(time, _)| time.0);
+            if most <= limit.0 {
+                let advice = "Its partition gives no more. Have it save its state so that another job can go on.";
+                return self.problem(TimeLimit, text, advice, |_| {});
+            }
             let advice =
                 "Ask for more time, or have it save its state so that another job can go on.";
             self.problem(TimeLimit, text, advice, |_| {});
-            limit.0.saturating_mul(2).div_ceil(60)
+            limit.0.saturating_mul(2).min(most).div_ceil(60)
         } else if run.state == State::Completed && share < TIME_USED.0 && limit > TIME_USED.1 {
             let text = format!("It asked for {limit}, and needed {elapsed}.");
             let advice = "Ask for less: a shorter job fits into gaps, and so starts sooner.";

@@ -200,6 +200,11 @@ fn a_gpu_is_found_whatever_the_job_calls_it() {
         ("SLURM_STEP_GPUS=1,9 CUDA_VISIBLE_DEVICES=0,1", "1 9", false),
         ("SLURM_STEP_GPUS=2 CUDA_VISIBLE_DEVICES=0", "12", false),
         (
+            "SLURM_STEP_GPUS=2,9 CUDA_VISIBLE_DEVICES=0,1",
+            "9 12",
+            false,
+        ),
+        (
             "SLURM_STEP_GPUS=2 CUDA_VISIBLE_DEVICES=2 HPCSITE_STEP_SOCKET=s",
             "2",
             false,
@@ -215,9 +220,7 @@ fn a_gpu_is_found_whatever_the_job_calls_it() {
         ("SLURM_JOB_ID=1", "", false),
     ] {
         let given = seen(&node, "0", environment);
-        let plan = Plan::new(&node, &given);
-        let names =
-            (0..given.gpus.len()).map(|gpu| plan.name(gpu).strip_prefix("GPU-k80-").unwrap());
+        let names = given.gpus.iter().map(|one| one.gpu.unwrap().to_string());
         assert_eq!(
             (&*Vec::from_iter(names).join(" "), given.gpus_are_own),
             (expected, are_own),

@@ -82,6 +82,7 @@ fn of(run: &ReceiptRun, accounted: Accounted, track: Option<Track>) -> JobReport
     report(&Facts {
         run,
         whole_nodes: false,
+        most: Some((Seconds(5 * 86_400), Bytes(192 << 30))),
         accounted,
         track,
     })
@@ -152,6 +153,41 @@ fn the_engines_own_counts_are_enough_for_cores_memory_and_time() {
             },
             counted(1.0, 4096, 1),
             "Memory=100 --mem=8G",
+        ),
+        // It advises nothing that the partition would refuse.
+        (
+            ReceiptRun {
+                state: State::OutOfMemory,
+                ..run(by_core, [1, 1, 0, 128])
+            },
+            counted(1.0, 4096, 1),
+            "Memory=100 --mem=196608M",
+        ),
+        (
+            ReceiptRun {
+                state: State::OutOfMemory,
+                ..run(by_core, [1, 1, 0, 192])
+            },
+            counted(1.0, 4096, 1),
+            "Memory=100",
+        ),
+        (
+            ReceiptRun {
+                state: State::Timeout,
+                time_limit_s: Seconds(3 * 86_400),
+                ..run(by_core, [1, 1, 0, 1])
+            },
+            counted(1.0, 700, 1),
+            "TimeLimit=0 --time=120:00:00",
+        ),
+        (
+            ReceiptRun {
+                state: State::Timeout,
+                time_limit_s: Seconds(5 * 86_400),
+                ..run(by_core, [1, 1, 0, 1])
+            },
+            counted(1.0, 700, 1),
+            "TimeLimit=0",
         ),
         (
             ReceiptRun {

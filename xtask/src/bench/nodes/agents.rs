@@ -98,6 +98,8 @@ fn beside_exporter(binary: &Path) -> Result<Vec<Figure>> {
         "--collector.disable-defaults",
         "--web.disable-exporter-metrics",
         "--no-collector.netdev.netlink",
+        // Debian's build leaves out the loopback.
+        "--collector.netdev.device-exclude=^$",
     ]);
     exporter
         .args(COLLECTORS.map(|name| format!("--collector.{name}")))

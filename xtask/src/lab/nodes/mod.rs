@@ -64,7 +64,23 @@ pub fn run(binary: &Path) -> Result<()> {
     let story = || {
         member.awaits("srun -Q echo in", "in")?;
         prolog(&centre.shell, &member)?;
+        // Slurm samples memory too seldom for a shorter job.
+        let idle =
+            member.ok("sbatch --parsable -w storm-c03 -n4 --mem=8G --wrap 'srun sleep 61'")?;
         stacks::on_slurm(&centre.shell)?;
+        check(
+            "with no agent, a job's report rests on Slurm's accounting",
+            || {
+                let gist = "jq -r '[.problems[].kind] + .sbatch | join(\" \")'";
+                member.ok(&format!(
+                    "while squeue -h -o %i | grep -qx {idle}; do sleep 1; done"
+                ))?;
+                member.awaits(
+                    &format!("hpcsite job report {idle} --json | {gist}"),
+                    "idle_cores memory #SBATCH --mem=256M",
+                )
+            },
+        )?;
         watching::run(&scratch, &centre)?;
         health(&centre)
     };

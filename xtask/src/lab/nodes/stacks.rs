@@ -69,7 +69,7 @@ fn deadlock(root: &Shell, launch: &str) -> Result<()> {
     root.ok("grep -q exchange_halo tree.svg")?;
     root.as_user("daemon").refused(&stacks, "someone else's")?;
     owner.ok(&format!("scancel {job}"))?;
-    owner.awaits("squeue -h", "")
+    owner.awaits(&format!("squeue -h -o %i | grep -cx {job} || true"), "0")
 }
 
 fn crash(root: &Shell, launch: &str) -> Result<()> {

@@ -269,7 +269,8 @@ impl Errand<'_> {
                     format!("{name}: {summary}"),
                 )
             }
-            Verdict::Spare if is_news => (
+            // A bad check fails everywhere, and one alarm is enough.
+            Verdict::Spare if is_news && !self.monitor().spares_another(self.site.node(node)) => (
                 NodeMatter::Alarm(kind.clone()),
                 format!("More {kind} nodes fail their checks than may be drained"),
             ),
@@ -282,8 +283,12 @@ impl Errand<'_> {
         };
         let failures =
             (after.checkup.failures()).map(|check| format!("\n- {}: {}", check.name, check.detail));
+        let others = match verdict {
+            Verdict::Spare => "\n\n`hpcsite node status` shows whether others have followed it.",
+            _ => "",
+        };
         let text = format!(
-            "{name} fails its checks ({action}).\n{}",
+            "{name} fails its checks ({action}).\n{}{others}",
             String::from_iter(failures)
         );
         self.door

@@ -53,8 +53,13 @@ impl Errand<'_> {
         };
         let (id, uid, accounted) = counted.unwrap_or_else(unaided);
         let partition = self.site.partition_named(run.partition.as_str());
+        let partition = partition.map(|id| self.site.partition(id));
         Ok(report(&Facts {
-            whole_nodes: partition.is_some_and(|id| self.site.partition(id).whole_nodes),
+            whole_nodes: partition.is_some_and(|partition| partition.whole_nodes),
+            most: partition.and_then(|partition| {
+                let memories = partition.nodes.iter().map(|&n| self.site.type_of(n).memory);
+                Some((partition.max_time, memories.max()?))
+            }),
             track: self.track(id, uid, run)?,
             accounted,
             run,

@@ -190,11 +190,14 @@ pub fn show(
     }
     let tasks = plan.seats.iter().enumerate().map(|(task, seat)| {
         let variables = plan.variables(task, g2g, &is_set).into_iter();
+        let granted = seat.gpu.map(|gpu| &plan.given.gpus[gpu]);
+        let gpu = granted.and_then(|granted| plan.topology.gpus.get(granted.gpu?));
         json!({
             "local_rank": task,
             "cpus": seat.cpus,
             "memory": seat.memory,
-            "gpu": seat.gpu.map(|gpu| plan.name(gpu)),
+            "gpu": granted.map(|granted| &granted.label),
+            "gpu_address": gpu.map(|gpu| gpu.slot.address()),
             "gpu_distance": seat.gpu_distance,
             "card": seat.card.map(|card| &plan.topology.cards[card].name),
             "variables": serde_json::Map::from_iter(variables.map(|(name, value)| (name.to_owned(), value.into()))),

@@ -33,7 +33,7 @@ pub struct Here {
     pub home: Home,
     pub root: Root,
     pub name: NodeName,
-    /// Unless there is no site file, or it does not have this host.
+    /// Unless there is no site file.
     pub listed: Option<Listed>,
     which: Which,
 }
