@@ -68,8 +68,9 @@ pub fn run(binary: &Path) -> Result<()> {
         let idle =
             member.ok("sbatch --parsable -w storm-c03 -n4 --mem=8G --wrap 'srun sleep 61'")?;
         stacks::on_slurm(&centre.shell)?;
+        watching::run(&scratch, &centre)?;
         check(
-            "with no agent, a job's report rests on Slurm's accounting",
+            "with no samples of a job, its report rests on Slurm's accounting",
             || {
                 let gist = "jq -r '[.problems[].kind] + .sbatch | join(\" \")'";
                 member.ok(&format!(
@@ -77,11 +78,10 @@ pub fn run(binary: &Path) -> Result<()> {
                 ))?;
                 member.awaits(
                     &format!("hpcsite job report {idle} --json | {gist}"),
-                    "idle_cores memory #SBATCH --mem=256M",
+                    "idle_cores memory #SBATCH --ntasks=1 #SBATCH --cpus-per-task=1 #SBATCH --mem=256M",
                 )
             },
         )?;
-        watching::run(&scratch, &centre)?;
         health(&centre)
     };
     story().map_err(|error| scratch.with_logs(error))
