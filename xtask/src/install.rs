@@ -1,15 +1,18 @@
-//! Getting the real components, from Debian 12, PyPI and npm.
+//! Getting the real components, from Debian 12, PyPI, npm and conda-forge.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::shell::tool;
 use crate::workspace;
+
+/// For what the lab's users must be able to run, since the repository may be closed to them.
+pub const SHARED: &str = "/var/cache/hpcsite-lab";
 
 /// Installs those of `packages` that are missing, and starts no service.
 pub fn debian(packages: &[&str]) -> Result<()> {
@@ -55,8 +58,40 @@ fn has(package: &str) -> bool {
 
 /// The `bin` folder of a virtual environment that holds `requirements.txt`.
 pub fn python() -> Result<PathBuf> {
-    let venv = workspace::cache().join("venv");
-    let requirements = workspace::file("requirements.txt");
+    virtual_environment(
+        workspace::cache().join("venv"),
+        workspace::file("requirements.txt"),
+    )
+}
+
+/// The same with EasyBuild and JupyterLab.
+pub fn python_for_users() -> Result<PathBuf> {
+    virtual_environment(
+        Path::new(SHARED).join("venv"),
+        workspace::file("software/requirements.txt"),
+    )
+}
+
+/// The `bin` folder of an environment that holds one of conda-forge's packages.
+pub fn conda(package: &str) -> Result<PathBuf> {
+    let folder = Path::new(SHARED).join(package.replace('=', "-"));
+    if !folder.join("installed").exists() {
+        let mut create = Command::new("micromamba");
+        create.args([
+            "create",
+            "--yes",
+            "--quiet",
+            "--override-channels",
+            "--channel=conda-forge",
+            package,
+        ]);
+        tool(create.arg("--prefix").arg(&folder)).context("this part needs micromamba on PATH")?;
+        fs::write(folder.join("installed"), "")?;
+    }
+    Ok(folder.join("bin"))
+}
+
+fn virtual_environment(venv: PathBuf, requirements: PathBuf) -> Result<PathBuf> {
     let installed = venv.join("requirements.txt");
     if fs::read(&installed).ok() != Some(fs::read(&requirements)?) {
         debian(&["python3-venv"])?;

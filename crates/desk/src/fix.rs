@@ -7,6 +7,7 @@ use site::{Bytes, FixRule, NodeType, Partition, Seconds, Site};
 pub const MEMORY: &str = "out of memory";
 pub const TIME: &str = "time limit";
 pub const COMMAND: &str = "missing command";
+pub const MODULE: &str = "missing module";
 pub const PARTITION: &str = "wrong partition";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -39,8 +40,8 @@ const KNOWN: &[(&str, &[&str], &str)] = &[
         "Ask for more memory with --mem, such as twice as much."),
     (TIME, &["due to time limit"],
         "Ask for longer with --time, or have it save its work on a --signal."),
-    ("missing module", &["module(s) are unknown", "unable to locate a modulefile", "module(s) * exist but cannot be loaded"],
-        "Find the module's exact name, and what must be loaded before it, with `module spider NAME`."),
+    (MODULE, &["module(s) are unknown", "unable to locate a modulefile", "module(s) * exist but cannot be loaded"],
+        "Find the module's exact name, and what must be loaded before it, with `hpcsite software search NAME`."),
     ("no module command", &["module: command not found", "module: not found"],
         "Start the script with #!/bin/bash -l, so that its shell knows `module`."),
     ("missing package", &["no module named", "there is no package called"],

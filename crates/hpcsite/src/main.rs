@@ -3,6 +3,7 @@
 mod client;
 mod commands;
 mod failure;
+mod modules;
 mod on_slurm;
 mod output;
 mod slurm_commands;

@@ -22,4 +22,5 @@ mod sys;
 pub mod topology;
 
 pub use ids::Ids;
-pub use root::{Root, replace_file};
+pub use root::Root;
+pub use site::replace_file;

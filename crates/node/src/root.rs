@@ -1,9 +1,9 @@
 //! Where `/proc`, `/sys` and `/etc` are looked for.
 
-use std::io::{self, Read};
+use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
-use std::{fs, process};
 
 /// This host's `/`, or a copy of another's. What cannot be read is `None`, or empty.
 #[derive(Clone, Debug)]
@@ -72,25 +72,4 @@ pub(crate) fn field<'a>(text: &'a str, key: &str) -> Option<&'a str> {
 pub(crate) fn kib_field(text: &str, key: &str) -> Option<u64> {
     let kib: u64 = field(text, key)?.strip_suffix(" kB")?.parse().ok()?;
     Some(kib.saturating_mul(1024))
-}
-
-/// Puts a file in place whole or not at all, with this mode.
-pub fn replace_file(path: &Path, contents: &[u8], mode: u32) -> io::Result<()> {
-    use std::io::Write;
-    use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
-    let draft = path.with_added_extension(format!("{}.new", process::id()));
-    let write = || {
-        path.parent().map_or(Ok(()), fs::create_dir_all)?;
-        let mut options = fs::File::options();
-        let mut file = (options.write(true).create_new(true).mode(mode)).open(&draft)?;
-        file.write_all(contents)?;
-        file.set_permissions(fs::Permissions::from_mode(mode))?;
-        fs::rename(&draft, path)
-    };
-    let _ = fs::remove_file(&draft);
-    write().map_err(|error| {
-        let _ = fs::remove_file(&draft);
-        let cause = format!("cannot write {}: {error}", path.display());
-        io::Error::new(error.kind(), cause)
-    })
 }

@@ -69,6 +69,8 @@ pub struct Receipt {
     pub held_su: Su,
     /// `None` for someone who has left the project.
     pub wallet: Option<Balance>,
+    /// The modules that it was submitted with, or has loaded.
+    pub software: Vec<crate::JobModule>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

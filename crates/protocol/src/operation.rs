@@ -134,6 +134,12 @@ operations! {
     GetNodeMetrics -> String,
     GetJobReport -> JobReport,
 
+    SearchSoftware -> SoftwareFound,
+    RequestSoftware -> Ticket,
+    GetSoftwareUse -> SoftwareUse,
+    DeprecateModule -> Vec<site::UserName>,
+    PublishModule -> (),
+
     SyncSlurm -> Synced,
     ImportRuns -> Imported,
 }

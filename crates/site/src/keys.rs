@@ -5,6 +5,7 @@ mod care;
 mod desk;
 mod duty;
 mod provision;
+mod software;
 
 use crate::limits;
 
@@ -83,6 +84,7 @@ pub const FILE: Shape = Table(&[
     optional("mail", Table(desk::MAIL), "The centre's mail: its address and its servers"),
     optional("health", Table(care::HEALTH), "What is checked on the nodes, and how many a failure may drain"),
     optional("monitoring", Table(care::MONITORING), "How the nodes' agents report"),
+    optional("software", Table(software::SOFTWARE), "The modules and containers to publish, and those to search"),
     optional("networks", Table(provision::NETWORKS), "The addresses that nodes are given"),
     optional("boot", Table(provision::BOOT), "How the centre boots nodes over the service network"),
     optional("images", Named(&Table(provision::IMAGE)), "What nodes boot, each under its name"),

@@ -12,6 +12,7 @@ mod diagnostic;
 pub mod duty;
 mod examples;
 mod fabric;
+mod file;
 mod host;
 pub mod hostlist;
 mod in_json;
@@ -30,6 +31,7 @@ mod schema;
 mod seconds;
 pub mod sheet;
 mod slurm;
+mod software;
 mod su;
 pub mod suggest;
 pub mod text;
@@ -45,6 +47,7 @@ pub use fabric::{
     Bandwidth, Dragonfly, FabricSettings, FatTree, Grid, Layout, Percs, Placement, Topology,
     Wiring, Xc40,
 };
+pub use file::replace_file;
 pub use host::{HostFacts, describe_host};
 pub use load::{LoadError, Loaded};
 pub use mail::{Address, Mail, MailServer, Security};
@@ -59,6 +62,10 @@ pub use seconds::Seconds;
 pub use slurm::{
     Database, Folders, Manage, OtherCluster, Ports, SlurmFile, SlurmSettings, SlurmVersion,
     Verbatim,
+};
+pub use software::{
+    CommandName, Container, Declared, ImageDigest, ModuleName, Origin, Software, Target, Toolchain,
+    software_path,
 };
 pub use su::Su;
 pub use time::Time;

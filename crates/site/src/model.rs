@@ -42,6 +42,7 @@ pub struct Site {
     pub mail: Option<crate::Mail>,
     pub health: crate::Health,
     pub monitoring: Option<crate::Monitoring>,
+    pub software: crate::Software,
     pub duty: crate::duty::Duty,
     pub provisioning: crate::provision::Provisioning,
     pub slurm: SlurmSettings,

@@ -72,6 +72,11 @@ pub fn quoted(text: &str) -> String {
     }
 }
 
+/// As one word of a shell's.
+pub fn shell_word(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "'\\''"))
+}
+
 /// Users' text as one CSV cell, which a spreadsheet will not take for a formula.
 pub fn csv_cell(text: &str) -> Cow<'_, str> {
     let mut cell = printable(text);

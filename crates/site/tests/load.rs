@@ -247,7 +247,12 @@ fn every_key_in_the_schema_is_read_and_documented() {
     assert_eq!(site.charging.starter_grant, Su(1_000_250_000));
     let manual = include_str!("../../../docs/site-file.md");
     for path in leaves(&serde_json::from_str(&schema()).unwrap(), "") {
-        let start = format!("{path} = ").replace("free.NAME", "free.\"/tmp\"");
+        let key = path.rsplit('.').find(|&key| key != "NAME").unwrap();
+        // A package has only one origin, so each key has a package of its own.
+        let start = format!("{path} = ")
+            .replace("free.NAME", "free.\"/tmp\"")
+            .replace("packages.NAME", &format!("packages.\"{key}/1\""))
+            .replace("containers.NAME", "containers.\"NAME/1\"");
         let index = EVERY_KEY
             .lines()
             .position(|line| line.starts_with(&start))
@@ -261,7 +266,6 @@ fn every_key_in_the_schema_is_read_and_documented() {
                 .any(|error| error.starts_with(&here)),
             "{path}"
         );
-        let key = path.rsplit('.').find(|&key| key != "NAME").unwrap();
         assert!(manual.contains(key), "docs/site-file.md lacks {path}");
     }
 }

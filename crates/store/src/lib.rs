@@ -18,6 +18,7 @@ mod projects;
 mod proposals;
 pub mod reports;
 mod runs;
+mod software;
 mod tickets;
 
 use std::path::PathBuf;

@@ -17,7 +17,10 @@ const MIGRATIONS: [&str; 2] = [
         include_str!("../migrations/1/reports.sql"),
         include_str!("../migrations/1/desk.sql"),
     ),
-    include_str!("../migrations/2/nodes.sql"),
+    concat!(
+        include_str!("../migrations/2/nodes.sql"),
+        include_str!("../migrations/2/software.sql"),
+    ),
 ];
 
 /// The format that this build writes.

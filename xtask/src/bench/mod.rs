@@ -13,6 +13,7 @@ mod portal;
 mod queue;
 mod readers;
 mod rehearsal;
+mod software;
 mod twin;
 mod visitor;
 
@@ -101,6 +102,12 @@ pub const PARTS: &[Part<Benchmark>] = &[
         about: "an agent beside the node exporter, and a centre that hears 10,000",
         packages: &[nodes::agents::PACKAGES],
         run: |bench| nodes::agents::run(&bench.binary),
+    },
+    Part {
+        name: "software",
+        about: "searching 10,000 modules beside Lmod's spider, and recording a load",
+        packages: &[&["lmod"]],
+        run: |bench| software::run(&bench.binary),
     },
     Part {
         name: "images",

@@ -15,6 +15,7 @@ mod on_slurm;
 mod portal;
 mod power;
 mod sign_in;
+mod software;
 
 use std::path::Path;
 use std::time::Instant;
@@ -99,6 +100,24 @@ pub const PARTS: &[Part<Test>] = &[
         about: "Slurm's task prolog and health check, Prometheus, and the stacks of MPI programs",
         packages: &[SLURM, nodes::PACKAGES],
         run: nodes::run,
+    },
+    Part {
+        name: "software",
+        about: "a declared stack through EasyBuild and Lmod, on both engines",
+        packages: &[SLURM, software::stack::PACKAGES],
+        run: software::stack::run,
+    },
+    Part {
+        name: "apptainer",
+        about: "containers as modules, from files and a registry",
+        packages: &[SLURM, software::containers::PACKAGES],
+        run: software::containers::run,
+    },
+    Part {
+        name: "notebook",
+        about: "JupyterLab in a job, on both engines",
+        packages: &[SLURM, software::notebook::PACKAGES],
+        run: software::notebook::run,
     },
     Part {
         name: "fabric",

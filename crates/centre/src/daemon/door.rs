@@ -30,6 +30,7 @@ pub struct Door {
     host: Host,
     pub(super) recent: Arc<Recent>,
     pub(super) monitor: Arc<Mutex<Monitor>>,
+    pub(super) loads: super::loads::Collector,
 }
 
 /// Someone who has shown a sign-in or a token.
@@ -62,6 +63,7 @@ impl Door {
             host,
             recent: Arc::default(),
             monitor: Arc::default(),
+            loads: Default::default(),
         }
     }
 
@@ -83,6 +85,9 @@ impl Door {
             Request::Await(wait) => Some(wait.job),
             _ => None,
         };
+        if matches!(request, Request::GetReceipt(_)) {
+            self.loads.catch_up();
+        }
         let errand = is_errand(&request).then(|| request.clone());
         let (answer, answered) = mpsc::channel();
         let call = Call {
@@ -160,6 +165,10 @@ impl Door {
 
     pub(super) fn monitor(&self) -> MutexGuard<'_, Monitor> {
         self.monitor.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn home(&self) -> &std::path::Path {
+        self.store.parent().unwrap_or(&self.store)
     }
 
     pub(super) fn owner(&self) -> &Person {

@@ -8,6 +8,7 @@ mod disk;
 mod door;
 mod errands;
 mod follower;
+mod loads;
 mod postman;
 mod remote;
 mod turn;
@@ -200,6 +201,7 @@ pub fn serve(_lock: Lock, options: Options) -> Result<(), Error> {
         started => started,
     };
     agents::start(&door, &site, &home)?;
+    loads::start(&door)?;
     boot::start(&door, &site, &home)?;
     if let Some(address) = remote::address(&site) {
         let listener = std::net::TcpListener::bind(&address).map_err(|cause| Error::Listen {

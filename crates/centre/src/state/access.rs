@@ -151,6 +151,13 @@ impl Centre {
             ReportCheckup(_) | ReportBench(_) => Needs::Administrator,
             GetNodeStatus(_) | GetNodeSheet(_) | GetHeatMap(_) | GetNodeMetrics(_) => Needs::Staff,
             GetJobReport(_) => Needs::Anyone,
+            SearchSoftware(_) | RequestSoftware(_) => Needs::Anyone,
+            GetSoftwareUse(_) => Needs::Staff,
+            DeprecateModule(_) => Needs::Administrator,
+            PublishModule(publish) => unless(
+                self.leads(caller, publish.project.as_str()),
+                Needs::Administrator,
+            ),
             GetTicketFigures(_) => Needs::Overseer,
             GetHelp(_) | OpenTicket(_) | ListTickets(_) | GetTicket(_) | GetAttachment(_)
             | GetAnswers(_) => Needs::Anyone,
@@ -339,6 +346,10 @@ impl Viewer {
     }
 
     fn sees_jobs_of(&self, project: &ProjectName) -> bool {
+        self.role >= Role::Support || self.projects.contains(project)
+    }
+
+    pub fn sees_modules_of(&self, project: &str) -> bool {
         self.role >= Role::Support || self.projects.contains(project)
     }
 

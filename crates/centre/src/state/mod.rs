@@ -209,6 +209,8 @@ pub fn is_read(request: &Request) -> bool {
         | AttachJob(_) | IngestMail(_) => true,
         ReportCheckup(_) | ReportBench(_) | GetNodeStatus(_) | GetNodeSheet(_) | GetHeatMap(_)
         | GetNodeMetrics(_) | GetJobReport(_) => true,
+        SearchSoftware(_) | RequestSoftware(_) | GetSoftwareUse(_) | DeprecateModule(_)
+        | PublishModule(_) => true,
         // Errands change things only through the operations that they call.
         GetAttention(_) | Explain(_) | GetJob(_) | ReadOutput(_) | SubmitScript(_)
         | Resubmit(_) | CancelJob(_) => true,
@@ -233,6 +235,11 @@ pub fn is_errand(request: &Request) -> bool {
             | OpenTicket(_)
             | AttachJob(_)
             | IngestMail(_)
+            | SearchSoftware(_)
+            | RequestSoftware(_)
+            | GetSoftwareUse(_)
+            | DeprecateModule(_)
+            | PublishModule(_)
             | ReportCheckup(_)
             | ReportBench(_)
             | GetNodeStatus(_)

@@ -14,6 +14,8 @@ use super::{Answer, Centre, Done};
 
 /// On Slurm, an id that comes again after this long has wrapped around, and is another job's.
 const ID_REUSE: Seconds = Seconds(30 * Seconds::DAY.0);
+/// A load is dated by the file server's clock.
+const CLOCKS_DIFFER: Seconds = Seconds::HOUR;
 
 /// The runs of the embedded engine's job that `target` names by its root.
 fn embedded_runs(store: &Store, target: JobRef) -> Done<(Vec<RunRecord>, Vec<State>)> {
@@ -83,7 +85,12 @@ impl Centre {
                 .into_values()
                 .collect();
             return Ok(Answer::Now(
-                heading(job, &last.detail.name, &last.owner)?.over(runs, states, now),
+                heading(job, &last.detail.name, &last.owner)?.over(
+                    &self.store,
+                    runs,
+                    states,
+                    now,
+                )?,
             ));
         }
         let target = self.canonical(job)?;
@@ -94,7 +101,8 @@ impl Centre {
             .job;
         let heading = heading(target, &job.name, &job.owner)?;
         Ok(Answer::Deferred(Box::new(move |store| {
-            embedded_runs(store, target).map(|(runs, states)| heading.over(runs, states, now))
+            let (runs, states) = embedded_runs(store, target)?;
+            heading.over(store, runs, states, now)
         })))
     }
 }
@@ -108,7 +116,19 @@ struct Heading {
 
 impl Heading {
     /// `states` has one for each of the job's tasks.
-    fn over(self, runs: Vec<RunRecord>, states: Vec<State>, now: Time) -> Reply {
+    fn over(
+        self,
+        store: &Store,
+        runs: Vec<RunRecord>,
+        states: Vec<State>,
+        now: Time,
+    ) -> Done<Reply> {
+        let submitted = runs
+            .iter()
+            .map(|run| run.submitted)
+            .min()
+            .unwrap_or(Time::NEVER);
+        let software = store.job_modules(self.job, &self.owner.user, submitted - CLOCKS_DIFFER)?;
         let held = runs.iter().map(|run| run.detail.hold.amount).sum();
         let (charged, refunded): (Su, Su) = (
             runs.iter().map(|run| run.charge).sum(),
@@ -129,7 +149,7 @@ impl Heading {
                 state == State::Completed,
             )
         });
-        Reply::GetReceipt(Box::new(Receipt {
+        Ok(Reply::GetReceipt(Box::new(Receipt {
             job: self.job.to_string(),
             name: self.name,
             user: self.owner.user,
@@ -141,7 +161,8 @@ impl Heading {
             su: charged - refunded,
             held_su: held,
             wallet: self.wallet,
-        }))
+            software,
+        })))
     }
 }
 

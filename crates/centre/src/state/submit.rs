@@ -157,6 +157,9 @@ impl Centre {
         };
         let id = self.sched.submit(job, &past, now);
         self.live.insert(id, Live { spec, run: None });
+        for module in software::loads::inherited(&submission.environment.0) {
+            (self.store).add_load(&caller.name, Some(id.into()), &module, now)?;
+        }
         self.apply_effects(now)?;
         Ok(submitted)
     }

@@ -12,12 +12,14 @@ mod fabric;
 mod image;
 mod init;
 mod job;
+mod jobs;
 mod learn;
 mod link;
 mod log;
 mod login;
 mod manual;
 mod node;
+mod notebook;
 mod overlay;
 mod plan;
 mod project;
@@ -31,6 +33,7 @@ mod run;
 mod sbatch_args;
 mod serve;
 mod slurm;
+mod software;
 mod stacks;
 mod statement;
 mod status;
@@ -93,6 +96,11 @@ enum Command {
     /// Explain a job: why it waits or ended, what it cost, how well it ran, and where it is stuck
     #[command(subcommand)]
     Job(job::Command),
+    /// Start JupyterLab in a job, and print a link that is yours alone
+    Notebook(notebook::Args),
+    /// Find, install and retire modules and containers
+    #[command(subcommand)]
+    Software(software::Command),
     /// Add and show projects and their members
     #[command(subcommand)]
     Project(project::Command),
@@ -220,6 +228,8 @@ fn dispatch(Cli { global, command }: Cli) -> Outcome {
     match command {
         Command::Run(args) => run::main(global, args),
         Command::Job(command) => job::main(&global, command),
+        Command::Notebook(args) => notebook::main(global, args),
+        Command::Software(command) => software::main(&global, command),
         Command::Project(command) => project::main(&global, command),
         Command::Proposal(command) => proposal::main(&global, command),
         Command::Desk(command) => desk::main(&global, command),

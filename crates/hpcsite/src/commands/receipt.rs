@@ -49,6 +49,18 @@ pub fn write(out: &mut dyn Write, receipt: &Receipt) -> io::Result<()> {
         )?,
         _ => writeln!(out)?,
     }
+    let (images, plain): (Vec<_>, Vec<_>) = receipt
+        .software
+        .iter()
+        .partition(|one| one.digest.is_some());
+    if !plain.is_empty() {
+        let names = Vec::from_iter(plain.iter().map(|one| one.module.as_str()));
+        writeln!(out, "  Modules    {}", names.join(", "))?;
+    }
+    for image in images {
+        let digest = image.digest.as_deref().unwrap_or_default();
+        writeln!(out, "  Container  {}, {digest}", image.module)?;
+    }
     writeln!(out, "  Charged    {} SU to {project}", receipt.charged_su)?;
     if receipt.refunded_su > Su::ZERO {
         writeln!(

@@ -58,6 +58,7 @@ pub fn main(mut global: Global, args: SbatchArgs) -> Outcome {
     let (mut client, started) =
         remote.map_or_else(|| up::ensure(&global, &home), |client| Ok((client, false)))?;
     warnings.iter().for_each(output::warn);
+    (crate::modules::warnings(&submission.script.0).iter()).for_each(output::warn);
     let tails = Tails::new(&submission.details, global.json);
     let real = crate::on_slurm::find();
     let outcome = match &real {

@@ -105,7 +105,14 @@ pub fn named(name: &str) -> Option<&'static Command> {
 impl Command {
     pub fn run(&self, args: Vec<OsString>) -> ExitCode {
         let outcome = match self.is_slurms().then(on_slurm::find).flatten() {
-            Some(slurm) => on_slurm::hand_over(&slurm, self.name, args),
+            Some(slurm) => {
+                if self.name == "sbatch" {
+                    for warning in crate::modules::warnings_for_sbatch(&args) {
+                        crate::output::note(format_args!("sbatch: warning: {warning}"));
+                    }
+                }
+                on_slurm::hand_over(&slurm, self.name, args)
+            }
             None => (self.main)(args),
         };
         outcome.unwrap_or_else(|failure| failure.report(&format!("{}: ", self.name)))

@@ -26,6 +26,8 @@ pub fn main(args: Vec<OsString>) -> Outcome {
     let quiet = options.has("quiet");
     if quiet {
         warnings.clear();
+    } else {
+        warnings.extend(crate::modules::warnings(&submission.script.0));
     }
     common::warn(&options, warnings);
 

@@ -16,6 +16,7 @@ mod reports;
 mod sbatch;
 mod slurm_config;
 mod slurm_reports;
+mod software;
 mod steps;
 mod training;
 mod twin;

@@ -10,6 +10,7 @@ mod openapi;
 mod outreach;
 mod people;
 mod projects;
+mod software;
 
 use hyper::{Method, StatusCode};
 use protocol::{Operation, Paging, Scope};
@@ -170,6 +171,7 @@ fn endpoints() -> impl Iterator<Item = (&'static str, Endpoint)> {
         ("people", people::endpoints()),
         ("surveys and courses", outreach::endpoints()),
         ("desk", desk::endpoints()),
+        ("software", software::endpoints()),
         ("machine", machine::endpoints()),
     ];
     groups

@@ -36,11 +36,12 @@ struct Sorry<'a> {
 
 fn tabs(me: &Me, path: &str) -> Vec<Tab> {
     let oversees = me.staff || me.reviewer;
-    let all: [(&[&str], _, _); 10] = [
+    let all: [(&[&str], _, _); 11] = [
         (&["/"], "Home", true),
         (&["/jobs", "/queue"], "Jobs", true),
         (&["/submit"], "Submit", me.runs_jobs),
         (&["/free"], "Free now", true),
+        (&["/software"], "Software", true),
         (&["/projects", "/proposals", "/propose"], "Projects", true),
         (&["/guide", "/courses", "/surveys"], "Learn", true),
         (

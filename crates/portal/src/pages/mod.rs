@@ -19,6 +19,7 @@ mod proposals;
 mod reports;
 mod shown;
 mod sign_in;
+mod software;
 mod starters;
 mod submit;
 mod surveys;
@@ -89,6 +90,11 @@ pub fn routes() -> Vec<Route> {
         get("/surveys/{survey}", Anyone, surveys::page),
         post("/surveys/{survey}/answer", Anyone, surveys::answer, surveys::page),
         post("/surveys/{survey}/close", Staff, surveys::close, surveys::page),
+
+        get("/software", Anyone, software::page),
+        post("/software/request", Anyone, software::request, software::page),
+        get("/software/use", Staff, software::uses),
+        post("/software/deprecate", Administrator, software::deprecate, software::uses),
 
         get("/help", Anyone, help::page),
         post("/help", Anyone, help::check, help::page).large(),

@@ -12,6 +12,7 @@ mod portal;
 mod provision;
 mod room;
 mod slurm;
+mod software;
 mod twin;
 mod value;
 
@@ -210,6 +211,7 @@ fn build(root: &Value) -> Option<Site> {
         duty: duty::read(&file, &context),
         health: care::health(&file, engine == EngineKind::Embedded || manages_slurm),
         monitoring: care::monitoring(&file),
+        software: software::read(&file.table("software"), &hardware),
         twin,
         provisioning: provision::read(&file, &hardware),
         fabric: fabric::read(&file.table("fabric"), &hardware),

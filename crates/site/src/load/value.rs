@@ -210,6 +210,10 @@ impl<'a> Value<'a> {
         children.collect()
     }
 
+    pub fn is_list(&self) -> bool {
+        self.toml.get_ref().is_array()
+    }
+
     /// The items of a list, or this value if it stands alone.
     pub fn items(&self) -> Vec<Self> {
         match self.toml.get_ref().as_array() {

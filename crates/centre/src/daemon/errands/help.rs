@@ -61,7 +61,7 @@ impl Errand<'_> {
             .unwrap_or_default();
         for fix in recognise(&self.site, &question, None) {
             if fixes.iter().all(|known| known.failure != fix.failure) {
-                fixes.push(fix);
+                fixes.push(self.with_module(fix));
             }
         }
         let seen = fixes.iter().map(|fix| fix.failure.as_str());
@@ -132,6 +132,7 @@ impl Errand<'_> {
             out_of_time: last.state == State::Timeout,
         };
         for fix in recognise(&self.site, &text.join("\n"), Some(&run)) {
+            let fix = self.with_module(fix);
             let seen = fix
                 .seen
                 .iter()

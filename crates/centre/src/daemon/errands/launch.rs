@@ -42,7 +42,8 @@ fn options_of(submit_line: &str) -> Vec<String> {
 
 impl Errand<'_> {
     pub(super) fn submit(&self, job: SubmitScript) -> Done<Launched> {
-        let (mut submission, warnings) = deputy::parse(self.caller, &job)?;
+        let (mut submission, mut warnings) = deputy::parse(self.caller, &job)?;
+        warnings.extend(self.module_warnings(&job.script));
         submission.test_only |= job.test_only;
         let mut launched = match self.slurm() {
             Some(slurm) => self.submit_to_slurm(&slurm, job.options, submission)?,

@@ -14,6 +14,7 @@ mod output;
 mod queued;
 mod report;
 mod sheet;
+mod software;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -53,6 +54,8 @@ pub struct Recent {
     used: Mutex<BTreeMap<(JobRef, site::Time), slurm::live::Used>>,
     /// Held while a node is drained, so that two at once cannot pass the cap.
     ruling: Mutex<()>,
+    /// Held while the tree of modules is written to.
+    publishing: Mutex<()>,
 }
 
 #[derive(Default)]

@@ -44,7 +44,7 @@ impl Errand<'_> {
                     .heat_map(get.gauge, get.window, only.as_deref(), now);
                 Reply::GetHeatMap(map.into())
             }
-            request => self.run_for_desk(request)?,
+            request => self.run_for_software(request)?,
         })
     }
 

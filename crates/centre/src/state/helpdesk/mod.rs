@@ -4,6 +4,7 @@ mod answers;
 mod grading;
 mod inbox;
 mod nodes;
+mod software;
 mod tend;
 mod views;
 mod work;

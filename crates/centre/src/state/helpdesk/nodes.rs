@@ -6,7 +6,7 @@ use site::{NodeName, Time};
 
 use crate::state::{Centre, Done};
 
-const AUTHOR: &str = "hpcsite";
+pub const AUTHOR: &str = "hpcsite";
 
 pub enum NodeMatter {
     Health(NodeName),

@@ -71,10 +71,7 @@ pub fn keys(global: &Global, Keys { nodes, folder }: Keys) -> Outcome {
 
 /// As one word of a shell's.
 fn quoted(path: impl AsRef<Path>) -> String {
-    format!(
-        "'{}'",
-        path.as_ref().display().to_string().replace('\'', "'\\''")
-    )
+    site::text::shell_word(&path.as_ref().to_string_lossy())
 }
 
 pub fn hooks(global: &Global) -> Outcome {

@@ -1,0 +1,3 @@
+whatis(@IMAGE@)
+whatis(@DIGEST@)
+append_path("HPCSITE_IMAGES", @RECORD@)

@@ -1,0 +1,2 @@
+whatis(@ABOUT@)
+append_path("MODULEPATH", @FOLDER@)

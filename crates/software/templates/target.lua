@@ -1,0 +1,5 @@
+whatis(@ABOUT@)
+add_property("lmod", "sticky")
+setenv("HPCSITE_TARGET", @TYPE@)
+setenv("HPCSITE_ARCH", @ARCH@)
+prepend_path("MODULEPATH", @FOLDER@)
