@@ -9,6 +9,7 @@ pub const TIME: &str = "time limit";
 pub const COMMAND: &str = "missing command";
 pub const MODULE: &str = "missing module";
 pub const PARTITION: &str = "wrong partition";
+const LMOD_ERROR: &str = "Lmod has detected the following error:";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Fix {
@@ -92,8 +93,18 @@ impl Lines<'_> {
     }
 }
 
+/// Lmod folds its errors, often just before the module's name.
+fn unfolded(text: &str) -> String {
+    let mut errors = text.split(LMOD_ERROR);
+    let first = errors.next().unwrap_or_default().to_owned();
+    errors.fold(first, |all, error| {
+        all + LMOD_ERROR + &error.replacen('\n', " ", 1)
+    })
+}
+
 /// The fixes for a job's output, or for what a user has pasted. The site's own come first.
 pub fn recognise(site: &Site, text: &str, run: Option<&Run>) -> Vec<Fix> {
+    let text = unfolded(text);
     let lines = text
         .split(['\n', '\r'])
         .map(|line| (line, line.to_lowercase()));

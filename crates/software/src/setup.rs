@@ -4,7 +4,7 @@
 use std::fmt::Write;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use site::{ModuleName, NodeType, Role, Site, software_path};
 
@@ -62,11 +62,12 @@ fn target(site: &Site, tree: &Tree, name: &str) -> (PathBuf, String) {
 }
 
 fn defaults(site: &Site) -> String {
-    let table = |modules: &[ModuleName]| {
-        let pairs = modules
+    let list = |own: &[ModuleName]| {
+        let stands = |usual: &&ModuleName| own.iter().all(|one| one.package() != usual.package());
+        let all = own
             .iter()
-            .map(|m| format!("[{}] = {}, ", lua(m.package()), lua(m)));
-        format!("{{ {}}}", String::from_iter(pairs))
+            .chain(site.software.defaults.iter().filter(stands));
+        format!("{{ {} }}", Vec::from_iter(all.map(lua)).join(", "))
     };
     let mut typed = String::new();
     for target in &site.software.targets {
@@ -74,13 +75,10 @@ fn defaults(site: &Site) -> String {
             typed,
             "  [{}] = {},",
             lua(&target.node_type),
-            table(&target.defaults)
+            list(&target.defaults)
         );
     }
-    let values = [
-        ("USUAL", &*table(&site.software.defaults)),
-        ("TYPED", &typed),
-    ];
+    let values = [("USUAL", &*list(&[])), ("TYPED", &typed)];
     fill(include_str!("../templates/defaults.lua"), &values)
 }
 
@@ -96,6 +94,7 @@ fn wanted(site: &Site, tree: &Tree) -> Result<Vec<(PathBuf, String)>> {
         String::from_iter(nodes.map(|(node, kind)| format!("{} {}\n", node.name, kind.name)));
     let apptainer =
         program::required(&tree.apptainer, "apptainer").unwrap_or(tree.apptainer.clone());
+    let tools = apptainer.first().and_then(|path| Path::new(path).parent());
     let binds = Vec::from_iter(site.software.binds.iter().map(|path| shell_path(path)));
     let in_shell = [
         ("LMOD", &*shell_path(&tree.lmod()?)),
@@ -106,6 +105,14 @@ fn wanted(site: &Site, tree: &Tree) -> Result<Vec<(PathBuf, String)>> {
             &site::text::shell_word(&tree.search_path(&[], None)),
         ),
         ("APPTAINER", &shell_words(&apptainer)),
+        (
+            "TOOLS",
+            &shell_path(
+                tools
+                    .filter(|path| path.is_absolute())
+                    .unwrap_or(Path::new("/usr/bin")),
+            ),
+        ),
         ("BINDS", &binds.join(" ")),
     ];
     let in_lua = [
@@ -122,7 +129,7 @@ fn wanted(site: &Site, tree: &Tree) -> Result<Vec<(PathBuf, String)>> {
             fill(include_str!("../templates/contain.sh.in"), &in_shell),
         ),
         (
-            support.join("record.sh"),
+            tree.record(),
             fill(include_str!("../templates/record.sh.in"), &in_shell),
         ),
         (

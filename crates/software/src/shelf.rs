@@ -135,6 +135,37 @@ impl Shelf {
         }
     }
 
+    /// The site's published modules that load this one.
+    pub fn dependents(tree: &Tree, module: &ModuleName) -> Vec<ModuleName> {
+        let calls = ["depends_on", "load"].map(|call| format!("{call}({})", lua(module)));
+        let mut found = Vec::new();
+        for folder in tree
+            .root
+            .join("modules")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            let shelf = Shelf {
+                modules: folder.path(),
+                commands: PathBuf::new(),
+            };
+            let loads_it = |other: &ModuleName| {
+                let text = fs::read_to_string(shelf.file(other)).unwrap_or_default();
+                calls.iter().any(|call| text.contains(call))
+            };
+            found.extend(
+                shelf
+                    .contents()
+                    .into_iter()
+                    .map(|(other, _)| other)
+                    .filter(loads_it),
+            );
+        }
+        found
+    }
+
     /// What it has, and why.
     pub(crate) fn contents(&self) -> Vec<(ModuleName, Mark)> {
         let (mut found, mut folders) = (Vec::new(), vec![self.modules.clone()]);

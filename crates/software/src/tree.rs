@@ -71,6 +71,11 @@ impl Tree {
         self.root.join("lmod")
     }
 
+    /// Records the modules that a job has, when a shell sources it.
+    pub fn record(&self) -> PathBuf {
+        self.support().join("record.sh")
+    }
+
     /// Runs an image with the site's binds.
     pub fn contain(&self) -> PathBuf {
         self.support().join("contain")

@@ -1,10 +1,7 @@
 -- Written by `hpcsite software apply`.
-local defaults = @USUAL@
 local by_target = {
 @TYPED@}
-for name, module in pairs(by_target[os.getenv("HPCSITE_TARGET") or ""] or {}) do
-  defaults[name] = module
-end
-for _, module in pairs(defaults) do
-  module_version(module, "default")
+local defaults = by_target[os.getenv("HPCSITE_TARGET") or ""] or @USUAL@
+for at = 1, #defaults do
+  module_version(defaults[at], "default")
 end

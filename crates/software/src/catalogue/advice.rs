@@ -78,7 +78,7 @@ impl Catalogue {
             return Vec::new();
         }
         let warning = |(line, module): (usize, &str)| {
-            if self.has(module, &|_| true) {
+            if self.has(module, whose) {
                 let message = self.deprecation(module)?;
                 return Some(format!("line {line}: {module} is deprecated: {message}"));
             }

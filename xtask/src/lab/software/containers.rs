@@ -103,8 +103,8 @@ fn story(lab: &mut Lab) -> Result<()> {
     check("a job with a GPU has Apptainer pass it through", || {
         // With none here, what shows is that Apptainer looks for the driver.
         lab.root
-            .ok("sed 's/--silent/--verbose/' ../apps/lmod/contain > loud")?;
-        let line = "sh loud exec tool_1.0.sif inside 2>&1 | grep -ci 'nv files' || true";
+            .ok("sed 's/--silent/--debug/' ../apps/lmod/contain > loud")?;
+        let line = "sh loud exec tool_1.0.sif inside 2>&1 | grep -ci 'for nv GPU' || true";
         let counts = [
             member.ok(line)?,
             member.with("CUDA_VISIBLE_DEVICES", "0").ok(line)?,

@@ -65,13 +65,18 @@ impl<'a> Lab<'a> {
     /// The same centre and the same software, on a real Slurm.
     fn move_to_slurm(&mut self, more: &str) -> Result<()> {
         let slurm = Slurm::prepare(self.scratch)?;
-        let private = slurm.fill(include_str!("../../../files/slurm/private.toml"));
+        let private = slurm.fill(concat!(
+            include_str!("../../../files/slurm/private.toml"),
+            "hooks = '{root}/hooks'\n"
+        ));
         self.root.ok("hpcsite down --cancel-jobs && rm ../bin/s*")?;
         let software = [&self.software, more, "\n", &private].concat();
         self.centre
             .write_site(&site(self.scratch, "slurm", &software))?;
         self.centre = Centre::existing(self.scratch, slurm.shell.clone());
-        self.centre.shell.ok("hpcsite slurm render ../etc")?;
+        self.centre
+            .shell
+            .ok("hpcsite node hooks && hpcsite slurm render ../etc")?;
         slurm.start()?;
         self.centre.up()?;
         for shell in [&mut self.root, &mut self.owner, &mut self.member] {

@@ -218,6 +218,7 @@ fn retiring(lab: &Lab) -> Result<()> {
                 "module load hello 2>&1 && hello",
                 "warning: hello/1.0 is deprecated: Use 2.0.\nHello 1.0",
             )?;
+            root.refused("hpcsite software remove greet/1.0", "needs greet/1.0")?;
             root.ok("hpcsite software deprecate hello/1.0 --undo")
                 .map(drop)
         },
@@ -245,7 +246,7 @@ fn on_slurm(lab: &mut Lab) -> Result<()> {
     check(
         "on Slurm too, inherited modules are recorded and a missing one is warned of",
         || {
-            member.write("job.sh", "#!/bin/bash\nhandy\nmodule load helo\n")?;
+            member.write("job.sh", "#!/bin/sh\nhandy\nmodule load helo\n")?;
             let ran = member
                 .run("module load by-hand && hpcsite sbatch --parsable --wait -w p1 job.sh")?;
             ensure!(
@@ -253,7 +254,7 @@ fn on_slurm(lab: &mut Lab) -> Result<()> {
                 "{}",
                 ran.stderr
             );
-            member.awaits(&modules_of(ran.stdout.trim()), "by-hand/3 target/plain")
+            member.awaits(&modules_of(ran.stdout.trim()), "by-hand/3")
         },
     )
 }

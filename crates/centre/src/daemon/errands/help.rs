@@ -59,9 +59,10 @@ impl Errand<'_> {
         let (summary, mut fixes) = why
             .map(|why| (Some(why.summary), why.fixes))
             .unwrap_or_default();
-        for fix in recognise(&self.site, &question, None) {
+        for mut fix in recognise(&self.site, &question, None) {
             if fixes.iter().all(|known| known.failure != fix.failure) {
-                fixes.push(self.with_module(fix));
+                fix.fix = self.fix_by_module(&fix).unwrap_or(fix.fix);
+                fixes.push(fix);
             }
         }
         let seen = fixes.iter().map(|fix| fix.failure.as_str());
@@ -131,8 +132,8 @@ impl Errand<'_> {
             out_of_memory: last.state == State::OutOfMemory,
             out_of_time: last.state == State::Timeout,
         };
-        for fix in recognise(&self.site, &text.join("\n"), Some(&run)) {
-            let fix = self.with_module(fix);
+        for mut fix in recognise(&self.site, &text.join("\n"), Some(&run)) {
+            let named = self.fix_by_module(&fix);
             let seen = fix
                 .seen
                 .iter()
@@ -144,8 +145,16 @@ impl Errand<'_> {
                 .iter_mut()
                 .find(|known| known.failure == fix.failure && known.seen.is_none())
             {
-                Some(known) => known.seen = fix.seen,
+                Some(known) => {
+                    known.seen = fix.seen;
+                    if let Some(named) = named {
+                        why.advice.retain(|line| *line != known.fix);
+                        why.advice.insert(0, named.clone());
+                        known.fix = named;
+                    }
+                }
                 None => {
+                    fix.fix = named.unwrap_or(fix.fix);
                     why.advice
                         .insert(why.fixes.len().min(why.advice.len()), fix.fix.clone());
                     why.fixes.push(fix);

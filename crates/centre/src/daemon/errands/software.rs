@@ -58,15 +58,14 @@ impl Errand<'_> {
     }
 
     /// Names the module, where the fix for a missing command or module could only say to find one.
-    pub(super) fn with_module(&self, mut fix: Fix) -> Fix {
+    pub(super) fn fix_by_module(&self, fix: &Fix) -> Option<String> {
         let whose = |project: &str| self.viewer.sees_modules_of(project);
-        let better = fix.seen.as_deref().and_then(|seen| match &*fix.failure {
+        let seen = fix.seen.as_deref()?;
+        match &*fix.failure {
             desk::fix::COMMAND => self.catalogue().fix_for_command(seen, &whose),
             desk::fix::MODULE => self.catalogue().fix_for_module(seen, &whose),
             _ => None,
-        });
-        fix.fix = better.unwrap_or(fix.fix);
-        fix
+        }
     }
 
     fn software_use(&self, GetSoftwareUse { module, since }: &GetSoftwareUse) -> Done<SoftwareUse> {

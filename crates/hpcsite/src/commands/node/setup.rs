@@ -119,6 +119,7 @@ fn scripts(
             format!(
                 include_str!("task-prolog.sh.in"),
                 g2g = site.slurm.g2g,
+                record = quoted(software::Tree::of(site, home.path()).record()),
                 hpcsite = hpcsite
             ),
         ),

@@ -301,6 +301,18 @@ pub fn remove(
         None => {
             let stack = Stack::find()?;
             must_not_be_declared(&stack, &name, node_type.as_ref())?;
+            // Another type of node may have a build of its own, but only the one for all is sure.
+            let is_last =
+                node_type.is_none() || Shelf::of_site(&stack.tree, None).mark(&name).is_none();
+            if let Some(other) = Shelf::dependents(&stack.tree, &name)
+                .first()
+                .filter(|_| is_last)
+            {
+                return Err(Failure::new(
+                    format!("{other} needs {name}"),
+                    "remove that first",
+                ));
+            }
             Shelf::of_site(&stack.tree, node_type.as_deref()).withdraw(&name)?
         }
     }
