@@ -1,5 +1,6 @@
 //! What to tell someone whose script names a module, or a command, that is not there.
 
+use site::ModuleName;
 use site::text::quoted;
 
 use super::index::Row;
@@ -23,6 +24,12 @@ fn shared_start(a: &str, b: &str) -> usize {
 }
 
 impl Catalogue {
+    /// What counts before being the newest: it is not deprecated, and every type of node has it.
+    fn merits(&self, row: &Row) -> [bool; 2] {
+        let is_for_some = row.routes.split('/').next() == Some(ModuleName::TARGET);
+        [self.deprecation(row.name).is_none(), !is_for_some]
+    }
+
     /// Whether `module load` would find it, after whatever must come before.
     pub fn has(&self, module: &str, whose: Whose) -> bool {
         let asked = module.strip_suffix("/default").unwrap_or(module);
@@ -46,8 +53,11 @@ impl Catalogue {
         let version = module.rsplit_once('/').map_or("", |(_, version)| version);
         let likeness = |row: &&Row| {
             let own = row.name.get(meant.len() + 1..).unwrap_or("");
-            let is_current = self.deprecation(row.name).is_none();
-            (row.name == module, shared_start(own, version), is_current)
+            (
+                row.name == module,
+                shared_start(own, version),
+                self.merits(row),
+            )
         };
         let packages = body
             .packages(whose)
@@ -66,7 +76,7 @@ impl Catalogue {
             let rows = rows
                 .iter()
                 .filter(|r| !r.is_hidden && r.commands.is_none_or(has));
-            rows.min_by_key(|row| self.deprecation(row.name).is_some())
+            rows.rev().max_by_key(|row| self.merits(row))
         });
         let lines = newest.filter_map(|row| row.loads().next());
         lines.take(MOST_PROVIDERS).collect()
