@@ -91,6 +91,41 @@ impl Home {
         self.0.join("nodes").join(node)
     }
 
+    /// Where backups go, unless the site names a folder.
+    pub fn backups(&self) -> PathBuf {
+        self.0.join("backups")
+    }
+
+    /// Exists once a running centre has found its store damaged.
+    pub fn damage_mark(&self) -> PathBuf {
+        self.0.join("damaged")
+    }
+
+    /// Exists from a restore until the centre has started.
+    pub fn restore_mark(&self) -> PathBuf {
+        self.0.join("restored")
+    }
+
+    /// Exists from a promotion until the centre has started.
+    pub fn promotion_mark(&self) -> PathBuf {
+        self.0.join("promoted")
+    }
+
+    /// Whether this host is a primary or a standby.
+    pub fn role(&self) -> PathBuf {
+        self.0.join("role.json")
+    }
+
+    /// What a standby has taken in, and may not have in its store yet.
+    pub fn standby_journal(&self) -> PathBuf {
+        self.0.join("standby.journal")
+    }
+
+    /// What a running standby last knew of its primary.
+    pub fn standby_news(&self) -> PathBuf {
+        self.0.join("standby.json")
+    }
+
     /// Space set aside for a full disk.
     pub fn reserve(&self) -> PathBuf {
         self.0.join("reserve")

@@ -4,8 +4,11 @@
 //! touches nothing but its store, so a simulation can drive it. [`daemon`] gives it a socket, a
 //! clock and an engine.
 
+pub mod backup;
+mod belongings;
 pub mod daemon;
 mod home;
+pub mod pair;
 mod state;
 
 pub use home::Home;

@@ -1,7 +1,7 @@
 //! Calling the centre.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::TcpStream;
+use std::net::{TcpStream, ToSocketAddrs};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -29,7 +29,8 @@ enum Line {
     Local(UnixStream),
     /// To a centre on another host, with a connection and a MUNGE credential for each request.
     Remote {
-        address: String,
+        /// Each host that it may be on.
+        addresses: Vec<String>,
         munge_socket: Option<PathBuf>,
     },
 }
@@ -43,15 +44,14 @@ impl Client {
     }
 
     pub fn remote(home: Home) -> Option<Client> {
-        // A host that has the store is the centre's own, and the centre is down.
-        let settings = on_slurm::site(&home)
-            .filter(|_| !home.store().exists())?
-            .slurm;
+        // A host that has the store is the centre's own, and the centre is down, or on the other.
+        let site = on_slurm::site(&home)
+            .filter(|site| !home.store().exists() || site.duty.standby.is_some())?;
         Some(Client {
             home,
             line: Line::Remote {
-                address: settings.listen?,
-                munge_socket: settings.munge_socket,
+                addresses: site.duty.places(&site.slurm.listen?),
+                munge_socket: site.slurm.munge_socket,
             },
         })
     }
@@ -175,15 +175,16 @@ impl Client {
         let response = match &self.line {
             Line::Local(stream) => round_trip(stream, &request)?,
             Line::Remote {
-                address,
+                addresses,
                 munge_socket,
             } => {
                 let mut frame = Vec::new();
                 wire::send(&mut frame, &request)?;
                 let credential = slurm::live::munge::sign(&frame, munge_socket.as_deref())
                     .map_err(io::Error::other)?;
-                let stream = TcpStream::connect(address)
-                    .map_err(|error| io::Error::other(format!("{address}: {error}")))?;
+                let stream = connect(addresses).map_err(|error| {
+                    io::Error::other(format!("{}: {error}", addresses.join(" or ")))
+                })?;
                 round_trip(
                     &stream,
                     &Signed {
@@ -198,6 +199,22 @@ impl Client {
             Err(refusal) => Ok(Err(refusal)),
         }
     }
+}
+
+/// A host that is switched off does not refuse, so each is given only a moment at first.
+fn connect(addresses: &[String]) -> io::Result<TcpStream> {
+    let mut outcome = Err(ErrorKind::AddrNotAvailable.into());
+    for patience in [Duration::from_millis(500), Duration::from_secs(15)] {
+        for address in addresses {
+            outcome = outcome.or_else(|_| {
+                let nowhere = Err(ErrorKind::AddrNotAvailable.into());
+                address.to_socket_addrs()?.fold(nowhere, |stream, address| {
+                    stream.or_else(|_| TcpStream::connect_timeout(&address, patience))
+                })
+            });
+        }
+    }
+    outcome
 }
 
 fn round_trip(

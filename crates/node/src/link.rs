@@ -29,7 +29,7 @@ const REFUSED: u32 = 1 << 31;
 /// Longer than the centre waits for Slurm.
 const PATIENCE: Duration = Duration::from_secs(30);
 
-pub(crate) type Salt = [u8; 16];
+pub type Salt = [u8; 16];
 
 /// From a node. Each is answered by one [`Down`].
 #[derive(Debug, Serialize, Deserialize)]
@@ -62,7 +62,7 @@ fn invalid(cause: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, cause.into())
 }
 
-pub(crate) fn random<const N: usize>() -> io::Result<[u8; N]> {
+pub fn random<const N: usize>() -> io::Result<[u8; N]> {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
     Ok(bytes)
@@ -117,7 +117,7 @@ impl Key {
 }
 
 /// One direction of one connection.
-pub(crate) struct Seal {
+pub struct Seal {
     key: Key,
     count: u64,
 }

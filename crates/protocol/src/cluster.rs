@@ -44,6 +44,9 @@ pub struct Status {
     pub not_enforced: Vec<String>,
     /// On Slurm, how fresh the ledger is for each cluster.
     pub slurm: Vec<crate::Freshness>,
+    pub standby: Option<crate::StandbyStatus>,
+    /// When the newest scheduled backup was taken.
+    pub backed_up: Option<Time>,
     /// What needs an administrator's attention.
     pub warnings: Vec<String>,
 }

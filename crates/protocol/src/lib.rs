@@ -7,6 +7,7 @@
 mod board;
 mod cluster;
 mod courses;
+mod duty;
 mod explain;
 mod jobs;
 mod keys;
@@ -31,6 +32,7 @@ pub mod words;
 pub use board::*;
 pub use cluster::*;
 pub use courses::*;
+pub use duty::*;
 pub use explain::*;
 pub use jobs::*;
 pub use keys::*;

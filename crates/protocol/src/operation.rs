@@ -139,6 +139,8 @@ operations! {
     GetSoftwareUse -> SoftwareUse,
     DeprecateModule -> Vec<site::UserName>,
     PublishModule -> (),
+    GetProduction -> Production,
+    Steer -> String,
 
     SyncSlurm -> Synced,
     ImportRuns -> Imported,

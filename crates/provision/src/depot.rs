@@ -62,6 +62,11 @@ impl Depot {
         file.map(Lock).map_err(cannot("lock", &path))
     }
 
+    /// Keeps revisions from being added or removed, for as long as the result lives.
+    pub fn hold_still(&self) -> Result<Option<Lock>> {
+        self.path.exists().then(|| self.lock("images")).transpose()
+    }
+
     /// The names in a folder, without those that are still being written.
     pub(crate) fn list(&self, folder: &str) -> Result<Vec<String>> {
         let path = self.join(folder);

@@ -143,3 +143,30 @@ impl Suite {
         cycles
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_time_that_the_clocks_skip_or_repeat_is_due_once() {
+        let text = crate::example("cs-storm")
+            .unwrap()
+            .replace("\"01:00\"", "\"02:30\"");
+        let site = crate::Site::parse(
+            &text
+                .replace("nodes = 9", "nodes = 1")
+                .replace("nodes = 11", "nodes = 1"),
+        )
+        .unwrap();
+        let zone = jiff::tz::TimeZone::get("Europe/Zurich").unwrap();
+        for (day, first) in [("2026-03-29", "03:30:00"), ("2026-10-25", "02:30:00")] {
+            let within = crate::Time::parse(day, &zone).unwrap()
+                ..crate::Time::parse_end(day, &zone).unwrap();
+            let cycles = site.duty.suites[1].cycles(within, &zone);
+            let shown = Vec::from_iter(cycles.iter().map(|due| due.show(&zone)));
+            assert_eq!(
+                shown,
+                [first, "13:00:00"].map(|time| format!("{day} {time}"))
+            );
+        }
+    }
+}

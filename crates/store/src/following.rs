@@ -74,7 +74,7 @@ impl Store {
         self.put_setting("accounts", accounts)
     }
 
-    fn setting<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+    pub(crate) fn setting<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         Ok(self
             .all(
                 "SELECT value FROM settings WHERE name = ?1",
@@ -84,7 +84,7 @@ impl Store {
             .pop())
     }
 
-    fn put_setting(&self, name: &str, value: &impl Serialize) -> Result<()> {
+    pub(crate) fn put_setting(&self, name: &str, value: &impl Serialize) -> Result<()> {
         let sql = "INSERT INTO settings VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2 WHERE value != ?2";
         self.write(sql, params![name, Json(value)])
     }

@@ -5,6 +5,8 @@
 
 mod changes;
 mod column;
+mod copying;
+mod duty;
 mod following;
 mod jobs;
 mod keys;
@@ -19,18 +21,21 @@ mod proposals;
 pub mod reports;
 mod runs;
 mod software;
+mod tap;
 mod tickets;
 
 use std::path::PathBuf;
 
 use rusqlite::{Connection, ErrorCode, Params, Row};
 
+pub use duty::Roster;
 pub use following::{Cursor, KnownAccount, KnownAccounts, Sweep};
 pub use jobs::{Ending, JobRecord, SpecId, StoredSpec};
 pub use keys::{Key, NewKey};
 pub use open::FORMAT;
 pub use projects::Project;
 pub use runs::{RunDetail, RunRecord};
+pub use tap::Pages;
 pub use tickets::{Outgoing, Queued};
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -52,11 +57,22 @@ pub enum Error {
         path: PathBuf,
         cause: std::io::Error,
     },
+    #[error("{0}")]
+    Damaged(String),
     #[error("the store failed: {0}")]
     Sqlite(#[from] rusqlite::Error),
 }
 
 impl Error {
+    pub fn is_damage(&self) -> bool {
+        let codes = [ErrorCode::DatabaseCorrupt, ErrorCode::NotADatabase].map(Some);
+        match self {
+            Error::Damaged(_) | Error::Foreign(_) => true,
+            Error::Sqlite(error) => codes.contains(&error.sqlite_error_code()),
+            _ => false,
+        }
+    }
+
     pub fn is_disk_full(&self) -> bool {
         matches!(self, Error::Sqlite(error) if error.sqlite_error_code() == Some(ErrorCode::DiskFull))
     }
@@ -66,6 +82,8 @@ pub struct Store {
     db: Connection,
     sums: reports::Sums,
     has_wide_cache: std::cell::Cell<bool>,
+    commits: std::cell::Cell<u64>,
+    tap: std::cell::RefCell<Option<tap::Tap>>,
 }
 
 impl Store {
@@ -74,8 +92,15 @@ impl Store {
         self.write_sums()?;
         if !self.db.is_autocommit() {
             self.db.prepare_cached("COMMIT")?.execute([])?;
+            self.commits.update(|commits| commits + 1);
+            self.tap_commit();
         }
         self.narrow_cache()
+    }
+
+    /// How many have had anything to commit, since it was opened.
+    pub fn commits(&self) -> u64 {
+        self.commits.get()
     }
 
     /// Forgets everything written since the last commit.

@@ -18,6 +18,7 @@ const MIGRATIONS: [&str; 2] = [
         include_str!("../migrations/1/desk.sql"),
     ),
     concat!(
+        include_str!("../migrations/2/duty.sql"),
         include_str!("../migrations/2/nodes.sql"),
         include_str!("../migrations/2/software.sql"),
     ),
@@ -46,7 +47,7 @@ const SHARED_FILE_SYSTEMS: [(u32, &str); 7] = [
 ];
 
 /// SQLite gives its other files the mode of this one. Scripts and environments are private.
-fn create_private(path: &Path) -> Result<()> {
+pub(crate) fn create_private(path: &Path) -> Result<()> {
     let created = File::options()
         .append(true)
         .create(true)
@@ -127,17 +128,19 @@ impl Store {
         }
     }
 
-    fn from(db: Connection) -> Result<Store> {
+    pub(crate) fn from(db: Connection) -> Result<Store> {
         db.busy_timeout(Duration::from_secs(5))?;
         db.set_prepared_statement_cache_capacity(96);
         Ok(Store {
             db,
             sums: Default::default(),
             has_wide_cache: false.into(),
+            commits: 0.into(),
+            tap: Default::default(),
         })
     }
 
-    fn format(&self, path: &Path) -> Result<usize> {
+    pub(crate) fn format(&self, path: &Path) -> Result<usize> {
         let header = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
         let header = self
             .db
@@ -157,7 +160,7 @@ impl Store {
     }
 
     /// Each step is one transaction, so an interrupted migration leaves a whole earlier format.
-    fn migrate(&self, from: usize) -> Result<()> {
+    pub(crate) fn migrate(&self, from: usize) -> Result<()> {
         for (format, migration) in (1..).zip(MIGRATIONS).skip(from) {
             let transaction = self.db.unchecked_transaction()?;
             transaction.execute_batch(migration)?;

@@ -27,8 +27,13 @@ pub fn address(site: &Site) -> Option<String> {
     Some(site.monitoring.as_ref()?.listen.clone())
 }
 
-pub fn start(door: &Door, site: &Arc<Site>, home: &Home) -> Result<(), Error> {
-    let Some(address) = address(site) else {
+pub fn start(
+    door: &Door,
+    site: &Arc<Site>,
+    home: &Home,
+    address: Option<String>,
+) -> Result<(), Error> {
+    let Some(address) = address else {
         return Ok(());
     };
     let listener = TcpListener::bind(&address).map_err(|cause| Error::Listen {

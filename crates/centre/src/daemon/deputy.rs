@@ -19,6 +19,7 @@ use nix::unistd::{self, Pid, User};
 use protocol::{Person, Raw, Refusal, RefusalKind, Submission, SubmitScript, wire};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use slurm::live::Slurm;
 use slurm::options::{OptionError, Options, SBATCH};
 use slurm::{Batch, Submitter};
 
@@ -71,8 +72,31 @@ pub(super) fn parse(user: &Person, job: &SubmitScript) -> Done<(Submission, Vec<
     delegate(user, Deed::Parse(job.clone()))
 }
 
-pub(super) fn run(user: &Person, program: Program) -> Done<Printed> {
+/// One of Slurm's commands. `input` is what it reads, and the folder that it runs in.
+pub(super) fn run_slurm(
+    slurm: &Slurm,
+    user: &Person,
+    name: &str,
+    args: Vec<String>,
+    input: Option<(Vec<u8>, String)>,
+) -> Done<Printed> {
+    let (stdin, folder) = input.unwrap_or((Vec::new(), "/".to_owned()));
+    let program = Program {
+        path: Slurm::program(name).map_err(failed)?,
+        conf: (slurm.conf.clone()).or_else(|| std::env::var_os("SLURM_CONF").map(Into::into)),
+        args,
+        stdin: stdin.into(),
+        folder,
+    };
     delegate(user, Deed::Run(program))
+}
+
+impl Printed {
+    /// What `sbatch --parsable` has submitted.
+    pub(super) fn job(&self) -> Option<sched::JobId> {
+        let id = self.out.lines().last()?.split(';').next()?;
+        id.trim().parse().ok().map(sched::JobId)
+    }
 }
 
 fn failed(cause: impl std::fmt::Display) -> Refusal {

@@ -14,7 +14,8 @@ use site::{Site, Time, UserName};
 use store::Store;
 
 use super::errands::{Errand, Recent};
-use super::{Call, Input};
+use super::stewards::Worries;
+use super::{Call, Error, Input};
 use crate::state::is_errand;
 use crate::{Answer, Centre, Fault, Host};
 
@@ -31,6 +32,7 @@ pub struct Door {
     pub(super) recent: Arc<Recent>,
     pub(super) monitor: Arc<Mutex<Monitor>>,
     pub(super) loads: super::loads::Collector,
+    pub(super) worries: Arc<Worries>,
 }
 
 /// Someone who has shown a sign-in or a token.
@@ -64,6 +66,7 @@ impl Door {
             recent: Arc::default(),
             monitor: Arc::default(),
             loads: Default::default(),
+            worries: Arc::default(),
         }
     }
 
@@ -142,7 +145,7 @@ impl Door {
     }
 
     /// Reads what has been committed, on the state's thread.
-    pub(super) fn look<T: Send + 'static>(
+    pub(crate) fn look<T: Send + 'static>(
         &self,
         look: impl FnOnce(&Centre, Time) -> T + Send + 'static,
     ) -> Result<T, Refusal> {
@@ -152,6 +155,18 @@ impl Door {
             .send(Input::Look(look))
             .map_err(|_| stopping())?;
         result.recv().map_err(|_| stopping())
+    }
+
+    /// Raises an alarm, and does not wait for its commit.
+    pub(crate) fn raise_unawaited(&self, matter: String, text: String) {
+        let task =
+            Box::new(move |centre: &mut Centre, now| Ok(centre.sound_alarm(matter, text, now)?));
+        let _ = self.inputs.send(Input::Task(task, mpsc::channel().0));
+    }
+
+    /// Ends the daemon before its next commit.
+    pub(crate) fn halt(&self, why: impl Into<Error>) {
+        let _ = self.inputs.send(Input::Halt(why.into()));
     }
 
     /// Reads the store on this thread.

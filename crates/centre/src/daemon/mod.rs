@@ -9,8 +9,12 @@ mod door;
 mod errands;
 mod follower;
 mod loads;
+mod holding;
+mod opening;
 mod postman;
+mod production;
 mod remote;
+mod stewards;
 mod turn;
 
 use std::ffi::OsString;
@@ -28,8 +32,9 @@ use nix::unistd::{getegid, geteuid};
 use protocol::{Person, Refusal, Request};
 use sched::JobRef;
 use site::{Site, Time};
-use store::Store;
 
+use crate::pair::feed::Feed;
+use crate::pair::{self, Pair};
 use crate::{Answer, Centre, Fault, Home, Host};
 
 pub use connection::person;
@@ -68,6 +73,8 @@ pub enum Error {
     #[error(transparent)]
     Site(#[from] site::LoadError),
     #[error(transparent)]
+    Fault(#[from] site::ParseError),
+    #[error(transparent)]
     Store(#[from] store::Error),
     #[error("{}; {}", .0.cause, .0.remedy)]
     Refused(Refusal),
@@ -98,6 +105,8 @@ enum Input {
     Look(Look),
     Reload,
     Stop,
+    /// It must write no more.
+    Halt(Error),
 }
 
 struct Call {
@@ -111,7 +120,7 @@ type Look = Box<dyn FnOnce(&Centre, Time) + Send>;
 type Verdict = Result<(), Refusal>;
 type Answerer = Sender<Result<Answer, Refusal>>;
 
-fn log(line: impl std::fmt::Display) {
+pub(crate) fn log(line: impl std::fmt::Display) {
     let _ = writeln!(io::stderr(), "{:.0} {line}", jiff::Timestamp::now());
 }
 
@@ -147,19 +156,54 @@ impl Lock {
     }
 }
 
+impl Options {
+    fn engine(&self) -> engine::Config {
+        engine::Config {
+            spool: self.home.spool(),
+            supervisor: self.supervisor.clone(),
+            bin_dir: self.home.bin(),
+            home: self.home.path().to_owned(),
+        }
+    }
+}
+
+/// Follows the primary until this host is promoted. See [`pair::follow`].
+pub fn stand_by(lock: &Lock, options: &Options) -> Result<(), Error> {
+    let site = Site::load(&options.site_file)?.site;
+    pair::follow(lock, &options.home, &site, || {
+        // Jobs that this host ran as the primary have been given up by the other.
+        if options.home.spool().exists() {
+            let ended = Engine::open(options.engine(), drop).and_then(|mut old| old.recover(&[]));
+            ended.err().into_iter().for_each(log);
+        }
+    })?;
+    Ok(())
+}
+
 /// Runs a centre until it is told to stop. Its jobs go on without it.
 pub fn serve(_lock: Lock, options: Options) -> Result<(), Error> {
+    let loaded = Site::load(&options.site_file)?;
+    let (home, site) = (options.home.clone(), loaded.site.clone());
+    run(options, loaded).map_err(|error| opening::explain(error, &home, &site))
+}
+
+fn run(options: Options, loaded: site::Loaded) -> Result<(), Error> {
+    let config = options.engine();
     let Options {
         home,
         site_file,
-        supervisor,
         portal,
+        ..
     } = options;
     let (inputs, inbox) = mpsc::channel();
     hear_signals(inputs.clone()).map_err(Error::Engine)?;
 
+    let standby = loaded.site.duty.standby.as_ref();
+    let pair = (standby.map(|settings| Pair::listen(&home, settings, false))).transpose()?;
+    if let Some((pair, _)) = pair.as_ref().filter(|_| !home.promotion_mark().exists()) {
+        pair.may_lead()?;
+    }
     let now = Time::now();
-    let loaded = Site::load(&site_file)?;
     let owner = person(geteuid().as_raw(), getegid().as_raw()).map_err(Error::Refused)?;
     let host = Host {
         owner,
@@ -167,20 +211,16 @@ pub fn serve(_lock: Lock, options: Options) -> Result<(), Error> {
         started: now,
     };
     let door = Door::new(inputs.clone(), home.store(), host.clone());
-    let (centre, stranding) = Centre::open(
-        Store::open(&home.store())?,
-        loaded.site,
-        &loaded.text,
-        host,
-        now,
-    )?;
-
-    let config = engine::Config {
-        spool: home.spool(),
-        supervisor,
-        bin_dir: home.bin(),
-        home: home.path().to_owned(),
+    let store = opening::open_store(&home, &loaded.site)?;
+    let (mut centre, stranding) = Centre::open(store, loaded.site, &loaded.text, host, now)?;
+    opening::settle_in(&mut centre, &home, now)?;
+    opening::check_in_background(&home, &door)?;
+    let feed = (pair.map(|(pair, listener)| Feed::start(pair, listener, &door))).transpose()?;
+    let here = |address| match &feed {
+        Some(feed) => feed.pair.here(address),
+        None => address,
     };
+
     let events = inputs.clone();
     let engine = Engine::open(config, move |event| drop(events.send(Input::Engine(event))))
         .map_err(Error::Engine)?;
@@ -189,6 +229,8 @@ pub fn serve(_lock: Lock, options: Options) -> Result<(), Error> {
     let (nudge, nudges) = mpsc::channel();
     let mut daemon = turn::Daemon::new(centre, engine, nudge, &home, site_file, stranding);
     daemon.postman = Some(postman::Postman::new(door.clone(), home.store(), owner));
+    daemon.stewards = Some(stewards::Stewards::new(door.clone(), &home));
+    daemon.holding.feed.clone_from(&feed);
     daemon.recover()?;
 
     daemon.portal = match site
@@ -200,10 +242,10 @@ pub fn serve(_lock: Lock, options: Options) -> Result<(), Error> {
         Some(Err(cause)) if site.portal.listen.is_some() => return Err(Error::Portal(cause)),
         started => started,
     };
-    agents::start(&door, &site, &home)?;
     loads::start(&door)?;
+    agents::start(&door, &site, &home, agents::address(&site).map(here))?;
     boot::start(&door, &site, &home)?;
-    if let Some(address) = remote::address(&site) {
+    if let Some(address) = remote::address(&site).map(here) {
         let listener = std::net::TcpListener::bind(&address).map_err(|cause| Error::Listen {
             address,
             cause,
@@ -230,8 +272,12 @@ pub fn serve(_lock: Lock, options: Options) -> Result<(), Error> {
     ));
     let served = daemon.run(&inbox);
     let _ = fs::remove_file(home.socket());
-    let unsaved = door.monitor().unsaved(Time::now(), None);
-    daemon.save_samples(unsaved).unwrap_or_else(log);
+    match &served {
+        Ok(()) => daemon
+            .finish(door.monitor().unsaved(Time::now(), None))
+            .unwrap_or_else(log),
+        Err(_) => daemon.abandon(),
+    }
     log("stopped");
     served
 }

@@ -13,6 +13,7 @@ use site::{Site, Time};
 
 use super::disk::Disk;
 use super::follower::{Asker, Nudge};
+use super::holding::{Held, Holding};
 use super::{Call, Error, Input, Verdict, log};
 use crate::{Answer, Centre, Fault, Home, Order, is_read};
 
@@ -40,6 +41,9 @@ pub struct Daemon {
     pub portal: Option<Result<String, String>>,
     portal_settings: site::Portal,
     pub postman: Option<super::postman::Postman>,
+    pub stewards: Option<super::stewards::Stewards>,
+    pub holding: Holding,
+    pairing: Option<site::duty::Standby>,
     disk: Disk,
     site_file: PathBuf,
     /// Why the site file on disk is not the one in force, if it is not.
@@ -70,6 +74,7 @@ struct Turn {
     reads: Vec<Call>,
     looks: Vec<super::Look>,
     stop: bool,
+    halt: Option<Error>,
 }
 
 /// What to tell the caller, and whether the turn can go on.
@@ -82,6 +87,24 @@ fn sort_out<T>(result: Result<T, Fault>) -> (Result<T, Refusal>, store::Result<(
             Err(error),
         ),
     }
+}
+
+/// Whether Slurm's accounts, limits or reservations may have to follow a change.
+fn concerns_slurm(reply: &Reply) -> bool {
+    use Reply::*;
+    matches!(
+        reply,
+        AddProject(_)
+            | EditProject(_)
+            | MoveMoney(_)
+            | AddCourse(_)
+            | EditCourse(_)
+            | RefundTicket(_)
+            | Decide(_)
+            | ImportProjects(_)
+            | RemovePerson(_)
+            | Once(_)
+    )
 }
 
 impl Daemon {
@@ -106,6 +129,9 @@ impl Daemon {
             booting: super::boot::address(centre.site()),
             portal: None,
             postman: None,
+            stewards: None,
+            holding: Holding::default(),
+            pairing: centre.site().duty.standby.clone(),
             portal_settings: centre.site().portal.clone(),
             centre,
             engine,
@@ -125,18 +151,19 @@ impl Daemon {
     pub fn recover(&mut self) -> Result<(), Error> {
         self.mark_engine();
         let runs = self.centre.unfinished_runs();
-        for run in self.engine.recover(&runs).map_err(Error::Engine)? {
-            self.give(Order::Launch(run))?;
-        }
+        let never_began = self.engine.recover(&runs).map_err(Error::Engine)?;
+        let mut orders = Vec::from_iter(never_began.into_iter().map(Order::Launch));
         for (run, _) in runs {
             self.centre
                 .note_step_socket(run, self.engine.step_socket(run));
-            self.centre
-                .orders_to_repeat(run, Time::now())
-                .into_iter()
-                .try_for_each(|order| self.give(order))?;
+            orders.extend(self.centre.orders_to_repeat(run, Time::now()));
         }
-        Ok(())
+        let held = Held {
+            orders,
+            ..Held::default()
+        };
+        self.holding.add(&self.centre, held);
+        Ok(self.release(Time::now())?)
     }
 
     pub fn run(&mut self, inbox: &Receiver<Input>) -> Result<(), Error> {
@@ -152,14 +179,24 @@ impl Daemon {
         }
     }
 
-    /// For when it has stopped.
-    pub fn save_samples(&self, unsaved: node::monitor::Unsaved) -> store::Result<()> {
+    /// For when it has been told to stop.
+    pub fn finish(&mut self, unsaved: node::monitor::Unsaved) -> store::Result<()> {
         let store = self.centre.store();
         super::agents::save(store, self.centre.site(), unsaved, Time::now())?;
-        store.commit()
+        store.commit()?;
+        self.holding.flush(&self.centre);
+        Ok(())
+    }
+
+    /// For when it cannot go on.
+    pub fn abandon(&self) {
+        self.centre.store().leave_as_it_is();
     }
 
     fn sleep(&self) -> Duration {
+        if let Some(soon) = self.holding.look_again() {
+            return soon;
+        }
         if self.passes.wanted {
             return self
                 .passes
@@ -180,30 +217,26 @@ impl Daemon {
     /// Returns whether to stop. It fails only if the state cannot even be read back.
     fn turn(&mut self, inputs: impl Iterator<Item = Input>) -> Result<bool, Error> {
         let now = Time::now();
-        self.full = self.disk.check();
+        self.full = (self.disk.check()).or_else(|| self.holding.refusal(self.centre.site()));
         let mut turn = Turn::default();
-        let committed = self
-            .take_in(inputs, &mut turn, now)
-            .and_then(|()| self.centre.commit());
-        let failure = match committed {
+        let taken = self.take_in(inputs, &mut turn, now);
+        if let Some(why) = turn.halt {
+            return Err(why);
+        }
+        let mut held = Held::default();
+        let failure = match taken.and_then(|()| self.centre.commit()) {
             Ok(committed) => {
                 self.unheard.clear();
                 if let Some(postman) = &mut self.postman {
                     postman.wake(self.centre.site(), committed.has_mail);
                 }
-                committed
-                    .orders
-                    .into_iter()
-                    .try_for_each(|order| self.give(order))?;
-                turn.reads.extend(
-                    committed
-                        .news
-                        .iter()
-                        .filter_map(|job| self.waiting.remove(job))
-                        .flatten(),
-                );
+                if let Some(stewards) = &mut self.stewards {
+                    stewards.wake(&self.centre);
+                }
+                (held.orders, held.news) = (committed.orders, committed.news);
                 Ok(())
             }
+            Err(error) if error.is_damage() => return Err(error.into()),
             Err(error) => {
                 log(&error);
                 if error.is_disk_full() {
@@ -215,33 +248,47 @@ impl Daemon {
             }
         };
         for (answer, reply) in turn.changes {
-            if self.centre.is_on_slurm()
-                && matches!(
-                    reply,
-                    Ok(Reply::AddProject(_)
-                        | Reply::EditProject(_)
-                        | Reply::MoveMoney(_)
-                        | Reply::AddCourse(_)
-                        | Reply::EditCourse(_)
-                        | Reply::RefundTicket(_)
-                        | Reply::Decide(_)
-                        | Reply::ImportProjects(_)
-                        | Reply::RemovePerson(_)
-                        | Reply::Once(_))
-                )
-            {
-                let _ = self.follower.send(Nudge::Changed);
+            match failure.clone().and(reply) {
+                // Neither is a promise that the standby has to keep.
+                reply @ (Err(_) | Ok(Reply::Reload(_))) => {
+                    drop(answer.send(reply.map(Answer::Now)))
+                }
+                Ok(reply) => held.replies.push((answer, reply)),
             }
-            let _ = answer.send(failure.clone().and(reply).map(Answer::Now));
         }
-        for (done, result) in turn.tasks {
-            let _ = done.send(failure.clone().and(result));
-        }
+        let tasks = turn.tasks.into_iter();
+        held.tasks
+            .extend(tasks.map(|(done, result)| (done, failure.clone().and(result))));
+        self.holding.add(&self.centre, held);
+        self.release(now)?;
         turn.reads.into_iter().for_each(|call| self.read(call, now));
         turn.looks
             .into_iter()
             .for_each(|look| look(&self.centre, now));
         Ok(turn.stop)
+    }
+
+    /// Acts on each commit that is safe, and answers for it.
+    fn release(&mut self, now: Time) -> store::Result<()> {
+        while let Some(held) = self.holding.next(self.centre.site()) {
+            held.orders
+                .into_iter()
+                .try_for_each(|order| self.give(order))?;
+            for (answer, reply) in held.replies {
+                if self.centre.is_on_slurm() && concerns_slurm(&reply) {
+                    let _ = self.follower.send(Nudge::Changed);
+                }
+                let _ = answer.send(Ok(Answer::Now(reply)));
+            }
+            for (done, verdict) in held.tasks {
+                let _ = done.send(verdict);
+            }
+            let waiters = held.news.iter().filter_map(|job| self.waiting.remove(job));
+            for call in Vec::from_iter(waiters.flatten()) {
+                self.read(call, now);
+            }
+        }
+        Ok(())
     }
 
     fn take_in(
@@ -296,6 +343,7 @@ impl Daemon {
                     stored?;
                 }
                 Input::Stop => turn.stop = true,
+                Input::Halt(why) => turn.halt = Some(why),
             }
         }
         if turn.stop {
@@ -339,7 +387,10 @@ impl Daemon {
                     .map(|path| path.as_path().to_owned());
                 Ok(Reply::Reload(self.reload(caller, other, now)?.into()))
             }
-            _ => self.centre.change(caller, request, now),
+            _ => match self.holding.refusal(self.centre.site()) {
+                Some(refusal) => Err(refusal.into()),
+                None => self.centre.change(caller, request, now),
+            },
         }
     }
 
@@ -422,6 +473,18 @@ impl Daemon {
             Some(Err(cause)) => status.warnings.push(format!("there is no portal: {cause}")),
             started => status.portal = started.clone().and_then(Result::ok),
         }
+        status.standby = self.holding.status(site);
+        if let Some(stewards) = &self.stewards {
+            status.backed_up = stewards.door.worries.backed_up();
+            status.warnings.extend(stewards.door.worries.all());
+        }
+        if let Some(standby) = status.standby.as_ref().filter(|standby| !standby.following) {
+            let host = &standby.host;
+            (status.warnings).push(format!("the standby, {host}, is not following"));
+        }
+        let place = |standby: &Option<site::duty::Standby>| {
+            standby.clone().map(|own| (own.hosts, own.key_file))
+        };
         let changed = [
             (
                 "listen under [slurm]",
@@ -434,6 +497,10 @@ impl Daemon {
             (
                 "the address under [boot]",
                 super::boot::address(site) != self.booting,
+            ),
+            (
+                "[standby]",
+                place(&site.duty.standby) != place(&self.pairing),
             ),
             ("[portal]", site.portal != self.portal_settings),
         ];

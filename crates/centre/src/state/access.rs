@@ -158,6 +158,8 @@ impl Centre {
                 self.leads(caller, publish.project.as_str()),
                 Needs::Administrator,
             ),
+            GetProduction(_) => Needs::Staff,
+            Steer(_) => Needs::Administrator,
             GetTicketFigures(_) => Needs::Overseer,
             GetHelp(_) | OpenTicket(_) | ListTickets(_) | GetTicket(_) | GetAttachment(_)
             | GetAnswers(_) => Needs::Anyone,

@@ -168,7 +168,7 @@ impl Centre {
         }
     }
 
-    fn check_requeueable(&self, job: &Job, details: &protocol::Details) -> Done {
+    pub(super) fn check_requeueable(&self, job: &Job, details: &protocol::Details) -> Done {
         let why_not = match (details.work, details.requeue) {
             (Work::Allocation, _) => "it has no script",
             (_, Some(false)) => "it was submitted with --no-requeue",

@@ -238,6 +238,8 @@ impl Centre {
             enforcement: String::new(),
             not_enforced: Vec::new(),
             slurm,
+            standby: None,
+            backed_up: None,
             warnings,
         })
     }

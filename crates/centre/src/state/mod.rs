@@ -9,6 +9,7 @@ mod board;
 mod bounds;
 mod control;
 mod courses;
+mod duty;
 mod helpdesk;
 mod history;
 mod import;
@@ -54,6 +55,7 @@ pub use launch::Order;
 pub use notices::Carrier;
 pub use on_slurm::{Cluster, clusters};
 pub use purse::quote;
+pub use statement::audit_store;
 
 /// The facts of the process that a centre lives in.
 #[derive(Clone, Debug)]
@@ -211,6 +213,7 @@ pub fn is_read(request: &Request) -> bool {
         | GetNodeMetrics(_) | GetJobReport(_) => true,
         SearchSoftware(_) | RequestSoftware(_) | GetSoftwareUse(_) | DeprecateModule(_)
         | PublishModule(_) => true,
+        GetProduction(_) | Steer(_) => true,
         // Errands change things only through the operations that they call.
         GetAttention(_) | Explain(_) | GetJob(_) | ReadOutput(_) | SubmitScript(_)
         | Resubmit(_) | CancelJob(_) => true,
@@ -247,6 +250,8 @@ pub fn is_errand(request: &Request) -> bool {
             | GetHeatMap(_)
             | GetNodeMetrics(_)
             | GetJobReport(_)
+            | GetProduction(_)
+            | Steer(_)
     )
 }
 

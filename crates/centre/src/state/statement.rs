@@ -124,39 +124,46 @@ pub fn usage(viewer: Viewer, since: Option<Time>) -> Answer {
 
 pub fn audit(mut reconciler: Reconciler) -> Answer {
     Answer::Deferred(Box::new(|store| {
-        let mut runaways = Vec::new();
-        let mut audit = Audit::default();
-        let mut wallets = store.wallets()?;
-        let (mut entries, mut runs) = (0, 0);
-        store.each_entry(|number, entry| {
-            entries += 1;
-            audit.entry(number, entry);
-        })?;
-        store.each_run(|run| {
-            runs += 1;
-            reconciler.run(&run);
-            runaways.extend(run.runaway.then(|| run.label.clone()));
-            let project = &run.owner.project;
-            if run.ended.is_some() {
-                audit.settled(project, run.id, &run.label, run.price());
-            } else {
-                audit.running(project, run.tariff().price(run.time_limit));
-                wallets
-                    .entry(project.clone())
-                    .or_default()
-                    .pin(&run.detail.hold);
-            }
-        })?;
-        Ok(Reply::RunAudit(
-            AuditReport {
-                wallets: wallets.len(),
-                entries,
-                runs,
-                differences: audit.finish(&wallets),
-                slurm: reconciler.finish(),
-                runaways,
-            }
-            .into(),
-        ))
+        let mut report = audit_store(store, |run| reconciler.run(run))?;
+        report.slurm = reconciler.finish();
+        Ok(Reply::RunAudit(report.into()))
     }))
+}
+
+/// Derives every balance again from the runs, each of which it shows to `visit`, and the entries.
+pub fn audit_store(
+    store: &Store,
+    mut visit: impl FnMut(&store::RunRecord),
+) -> store::Result<AuditReport> {
+    let mut runaways = Vec::new();
+    let mut audit = Audit::default();
+    let mut wallets = store.wallets()?;
+    let (mut entries, mut runs) = (0, 0);
+    store.each_entry(|number, entry| {
+        entries += 1;
+        audit.entry(number, entry);
+    })?;
+    store.each_run(|run| {
+        runs += 1;
+        visit(&run);
+        runaways.extend(run.runaway.then(|| run.label.clone()));
+        let project = &run.owner.project;
+        if run.ended.is_some() {
+            audit.settled(project, run.id, &run.label, run.price());
+        } else {
+            audit.running(project, run.tariff().price(run.time_limit));
+            wallets
+                .entry(project.clone())
+                .or_default()
+                .pin(&run.detail.hold);
+        }
+    })?;
+    Ok(AuditReport {
+        wallets: wallets.len(),
+        entries,
+        runs,
+        differences: audit.finish(&wallets),
+        slurm: Vec::new(),
+        runaways,
+    })
 }

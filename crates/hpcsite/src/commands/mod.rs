@@ -1,5 +1,6 @@
 //! hpcsite's own commands, one file each.
 
+mod backup;
 mod bill;
 mod check;
 mod course;
@@ -35,8 +36,10 @@ mod serve;
 mod slurm;
 mod software;
 mod stacks;
+mod standby;
 mod statement;
 mod status;
+mod suite;
 mod survey;
 mod sync;
 mod throwaway;
@@ -169,6 +172,19 @@ enum Command {
     Reload,
     /// Run the centre in the foreground
     Serve(serve::Args),
+    /// Copy the whole centre into a file while it runs, and verify that
+    Backup(backup::Backup),
+    /// Bring a backup back
+    Restore(backup::Restore),
+    /// Make this host follow the primary, or show how far behind it is
+    Standby(standby::Standby),
+    /// Make this host the primary, once the other is off
+    Promote(standby::Promote),
+    /// Watch the runs that may not be late, and shift them between clusters
+    Suite {
+        #[command(subcommand)]
+        command: Option<suite::Command>,
+    },
     /// Configure a real Slurm from the site file
     #[command(subcommand)]
     Slurm(slurm::Command),
@@ -258,6 +274,11 @@ fn dispatch(Cli { global, command }: Cli) -> Outcome {
         Command::Status => status::main(&global),
         Command::Reload => reload::main(&global),
         Command::Serve(args) => serve::main(&global, args),
+        Command::Backup(args) => backup::backup(&global, args),
+        Command::Restore(args) => backup::restore(&global, args),
+        Command::Standby(args) => standby::standby(&global, args),
+        Command::Promote(args) => standby::promote(&global, args),
+        Command::Suite { command } => suite::main(&global, command),
         Command::Slurm(command) => slurm::main(&global, command),
         Command::Link(args) => link::main(&global, args),
         Command::Completions(args) => manual::completions(args),

@@ -11,6 +11,9 @@ use crate::output;
 
 pub fn main(global: &Global) -> Outcome {
     let home = Home::find()?;
+    if let Some(news) = centre::pair::News::of(&home) {
+        return super::standby::show(global, &news);
+    }
     let status = Client::connect()?.call(GetStatus)?;
     output::report(global.json, &status, |out, status| {
         writeln!(
@@ -73,6 +76,26 @@ pub fn main(global: &Global) -> Outcome {
         };
         writeln!(out, "  Jobs       {} running{pending}", status.running_jobs)?;
         writeln!(out, "  Projects   {}", status.projects)?;
+        if let Some(taken) = status.backed_up {
+            writeln!(out, "  Backed up  {} ago", Time::now().since(taken))?;
+        }
+        if let Some(standby) = &status.standby {
+            let state = if standby.following {
+                "follows"
+            } else {
+                "is away"
+            };
+            let mode = if standby.lossless {
+                "; each change waits for it"
+            } else {
+                ""
+            };
+            writeln!(
+                out,
+                "  Standby    {} {state}, {} ms behind{mode}",
+                standby.host, standby.lag_ms
+            )?;
+        }
         status
             .warnings
             .iter()

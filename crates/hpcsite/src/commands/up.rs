@@ -68,6 +68,22 @@ pub fn ensure(global: &Global, home: &Home) -> Outcome<(Client, bool)> {
         }
         return Ok((client, false));
     }
+    if centre::pair::is_standby(home)? {
+        let remedy =
+            "`hpcsite standby` starts it as that, and `hpcsite promote` makes it the primary";
+        return Err(Failure::new("this host is a standby", remedy));
+    }
+    launch(global, home, &[], || Client::to(home.clone()).ok())
+}
+
+/// Starts `serve` in the background, and waits until `reach` has an answer from it or from another.
+/// Says whether it is from this one.
+pub fn launch<T>(
+    global: &Global,
+    home: &Home,
+    options: &[&str],
+    reach: impl Fn() -> Option<T>,
+) -> Outcome<(T, bool)> {
     let site_file = prepare(global, home)?;
     let unusable = |error| {
         Failure::new(
@@ -87,6 +103,7 @@ pub fn ensure(global: &Global, home: &Home) -> Outcome<(Client, bool)> {
     let mut daemon = Command::new(std::env::current_exe()?)
         .args(["serve", "--detach", "--site"])
         .arg(site_file)
+        .args(options)
         .env("HPCSITE_HOME", home.path())
         .current_dir("/")
         .stdin(Stdio::null())
@@ -96,8 +113,8 @@ pub fn ensure(global: &Global, home: &Home) -> Outcome<(Client, bool)> {
     let began = Instant::now();
     while began.elapsed() < PATIENCE {
         let exited = daemon.try_wait()?.is_some();
-        if let Ok(client) = Client::to(home.clone()) {
-            return Ok((client, !exited));
+        if let Some(answer) = reach() {
+            return Ok((answer, !exited));
         }
         // If another command won the race to start it, that one's daemon will answer.
         if exited && !home.is_held()? {

@@ -180,9 +180,9 @@ impl Drop for Centre {
         if self.home().join("store.db").exists() {
             self.run(&["up"]);
             self.run(&["down", "--cancel-jobs"]);
-            // On Slurm that is refused, since the jobs are not the centre's.
-            self.run(&["down"]);
         }
+        // A standby, or a centre on Slurm, has no jobs of its own to cancel.
+        self.run(&["down"]);
     }
 }
 

@@ -1,6 +1,7 @@
 //! The binary, used as people use it: real daemons, real jobs and real files.
 
 mod accounts;
+mod backup;
 mod bill;
 mod crash;
 mod daemon;
@@ -17,7 +18,9 @@ mod sbatch;
 mod slurm_config;
 mod slurm_reports;
 mod software;
+mod standby;
 mod steps;
+mod suites;
 mod training;
 mod twin;
 mod wallets;

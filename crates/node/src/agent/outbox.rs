@@ -19,14 +19,22 @@ const BATCH_BYTES: usize = 16 << 10;
 /// How to reach the centre, and as whom.
 #[derive(Clone)]
 pub struct Uplink {
-    pub address: String,
+    /// Each host that the centre may be on.
+    pub addresses: Vec<String>,
     pub node: NodeName,
     pub key: Key,
 }
 
 impl Uplink {
     pub fn connect(&self) -> io::Result<Link> {
-        Link::connect(&self.address, &self.node, &self.key)
+        let nowhere = Err(io::ErrorKind::AddrNotAvailable.into());
+        self.addresses.iter().fold(nowhere, |link, address| {
+            link.or_else(|_| Link::connect(address, &self.node, &self.key))
+        })
+    }
+
+    pub fn address(&self) -> String {
+        self.addresses.join(" or ")
     }
 }
 
@@ -101,7 +109,7 @@ impl Outbox {
 
 /// Tries once for each sample, and says only when something changes.
 fn deliver(waiting: &Mutex<Waiting>, centre: &Uplink, log: fn(&str)) {
-    let (mut link, mut said, address) = (None, String::new(), &centre.address);
+    let (mut link, mut said, address) = (None, String::new(), centre.address());
     for () in iter::repeat_with(thread::park) {
         let news = match send_all(waiting, centre, &mut link) {
             Ok(None) => continue,

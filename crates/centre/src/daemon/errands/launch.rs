@@ -4,14 +4,14 @@ use protocol::{
     GetDraft, GetMachine, GetProjects, Launched, Person, Refusal, RefusalKind, Resubmit, Stage,
     Submission, SubmitScript, WhoAmI,
 };
-use sched::{JobId, JobRef};
+use sched::JobRef;
 use site::{ProjectName, Time};
 use slurm::Script;
 use slurm::live::{Origin, Slurm};
 use slurm::options::{Options, SBATCH};
 
 use super::{Done, Errand, unavailable};
-use crate::daemon::deputy::{self, Printed};
+use crate::daemon::deputy;
 use crate::state::{no_such_job, quote};
 
 /// sbatch's options in a line that Slurm has recorded, which has lost its quotes. A command after
@@ -146,15 +146,10 @@ impl Errand<'_> {
             submission.script.0,
             submission.details.submit_dir.lossy().into_owned(),
         ));
-        let Printed { out, errors } =
-            self.slurm_command(slurm, self.caller, "sbatch", args, script)?;
+        let printed = deputy::run_slurm(slurm, self.caller, "sbatch", args, script)?;
         self.door.recent.queue.forget();
-        let job = out
-            .lines()
-            .last()
-            .and_then(|line| line.split(';').next()?.trim().parse().ok())
-            .map(JobId);
-        let start = errors
+        let job = printed.job();
+        let start = (printed.errors)
             .split_once(" to start at ")
             .and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
         Ok(self.with_the_queue(Launched {
@@ -178,29 +173,6 @@ impl Errand<'_> {
         launched
     }
 
-    /// `input` is what it reads, and the folder that it runs in.
-    pub(super) fn slurm_command(
-        &self,
-        slurm: &Slurm,
-        who: &Person,
-        name: &str,
-        args: Vec<String>,
-        input: Option<(Vec<u8>, String)>,
-    ) -> Done<Printed> {
-        let (stdin, folder) = input.unwrap_or((Vec::new(), "/".to_owned()));
-        let command = deputy::Program {
-            path: Slurm::program(name).map_err(unavailable)?,
-            conf: slurm
-                .conf
-                .clone()
-                .or_else(|| std::env::var_os("SLURM_CONF").map(Into::into)),
-            args,
-            stdin: stdin.into(),
-            folder,
-        };
-        deputy::run(who, command)
-    }
-
     /// From the controller while it remembers the job, and then from accounting if that stores it.
     pub(super) fn slurm_script(
         &self,
@@ -214,15 +186,14 @@ impl Errand<'_> {
             ("sacct", vec!["--batch-script", "--jobs", &id]),
         ];
         commands.into_iter().find_map(|(name, args)| {
-            let printed = self
-                .slurm_command(
-                    slurm,
-                    owner,
-                    name,
-                    args.into_iter().map(str::to_owned).collect(),
-                    None,
-                )
-                .ok()?;
+            let printed = deputy::run_slurm(
+                slurm,
+                owner,
+                name,
+                args.into_iter().map(str::to_owned).collect(),
+                None,
+            )
+            .ok()?;
             let script = &printed.out[printed.out.find("#!")?..];
             script
                 .split("\nBatch Script for ")

@@ -30,6 +30,7 @@ use slurm::live::{Access, NodeUse, Slurm, SlurmError};
 
 pub use self::health::rule_alone;
 use super::door::Door;
+use super::production;
 use crate::state::{Load, Viewer, machine};
 
 type Done<T> = Result<T, Refusal>;
@@ -110,6 +111,12 @@ impl Errand<'_> {
             (Request::SubmitScript(job), _) => Reply::SubmitScript(self.submit(*job)?.into()),
             (Request::Resubmit(again), _) => Reply::Resubmit(self.resubmit(&again)?.into()),
             (Request::CancelJob(cancel), _) => Reply::CancelJob(self.cancel(cancel.job)?.into()),
+            (Request::GetProduction(get), _) => {
+                Reply::GetProduction(production::report(self.door, &self.site, get.since)?.into())
+            }
+            (Request::Steer(steer), _) => {
+                Reply::Steer(production::steer(self.door, &self.site, self.caller, *steer)?.into())
+            }
             (request, _) => self.run_for_nodes(request)?,
         })
     }

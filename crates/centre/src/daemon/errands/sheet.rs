@@ -9,6 +9,7 @@ use site::{Manage, Time};
 use slurm::live::Slurm;
 
 use super::{Done, Errand, queued, unavailable};
+use crate::daemon::deputy;
 use crate::state::{no_such_job, row_of};
 
 /// The timeline of an array, or of a job that is often requeued, shows only its last runs.
@@ -246,7 +247,7 @@ impl Errand<'_> {
         } else {
             &owner.user
         };
-        self.slurm_command(
+        deputy::run_slurm(
             &slurm,
             &self.account(actor)?,
             "scancel",

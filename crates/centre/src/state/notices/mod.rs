@@ -6,7 +6,7 @@ mod projects;
 mod tickets;
 
 use desk::mail::one_line;
-use protocol::{MailRoom, RefusalKind, Secret, SendMail};
+use protocol::{Alarm, MailRoom, RefusalKind, Secret, SendMail};
 use site::{Address, Mail, Seconds, Site, Time, UserName};
 use store::{Outgoing, Queued, Store};
 
@@ -100,6 +100,30 @@ impl Centre {
         let mail = sending(self.site());
         let notice = mail.and_then(|mail| notice(mail, mail.address_of(user)?, subject, body));
         self.post(notice, now)
+    }
+
+    /// Records an alarm and mails it, unless its matter has been raised before.
+    pub fn sound_alarm(&mut self, matter: String, text: String, now: Time) -> store::Result<()> {
+        let alarm = Alarm {
+            matter,
+            at: now,
+            text,
+        };
+        if !self.store.add_alarm(&alarm)? {
+            return Ok(());
+        }
+        let site = self.site().clone();
+        let mut to = site.duty.alarms.to.clone();
+        if to.is_empty() {
+            to.extend(self.staff_among(&[]).iter().map(UserName::to_string));
+        }
+        let subject = format!("Alarm on {}: {:.100}", site.name, alarm.text);
+        for to in &to {
+            let mail = sending(&site)
+                .and_then(|mail| notice(mail, address_for(mail, to)?, &subject, &alarm.text));
+            self.post(mail, now)?;
+        }
+        Ok(())
     }
 
     fn post(&mut self, mail: Option<Outgoing>, now: Time) -> store::Result<()> {

@@ -165,7 +165,9 @@ impl Here {
             key => key?,
         };
         Ok(Some(Uplink {
-            address: settings.listen.clone(),
+            addresses: self
+                .site()
+                .map_or_else(Vec::new, |site| site.duty.places(&settings.listen)),
             node: self.name.clone(),
             key,
         }))
@@ -184,8 +186,9 @@ impl Here {
             (Some(client), _) => client,
             (None, Ok(Some(uplink))) => {
                 let answer = uplink.connect().and_then(|mut link| link.ask(&question));
-                let unreached =
-                    |error| Failure::plain(format!("cannot report to {}: {error}", uplink.address));
+                let unreached = |error| {
+                    Failure::plain(format!("cannot report to {}: {error}", uplink.address()))
+                };
                 return Ok(match answer.map_err(unreached)? {
                     Down::Refused(refusal) => Err(refusal.into()),
                     answer => Ok(answer),
