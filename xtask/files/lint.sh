@@ -14,5 +14,5 @@ mapfile -t javascript < <(git ls-files '*.js' '*.mjs' '*.cjs')
 # biome takes every file for a module, and the portal's is a classic script.
 "$biome" lint --error-on-warnings --skip=noRedundantUseStrict "${javascript[@]}"
 
-mapfile -t shell < <(git ls-files '*.sh' '*.sbatch' .ci/run)
+mapfile -t shell < <(git ls-files '*.sh' '*.sbatch' .ci/run 'packaging/ocf/*')
 shellcheck "${shell[@]}"

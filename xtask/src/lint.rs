@@ -1,4 +1,4 @@
-//! Linters for what is not Rust.
+//! Linters for what is not Rust, and the licences of dependencies.
 
 use std::process::Command;
 
@@ -8,6 +8,7 @@ use crate::shell::tool;
 use crate::{install, workspace};
 
 pub fn run() -> Result<()> {
+    crate::licences::check()?;
     install::debian(&["shellcheck"])?;
     let python = install::python()?;
     let mut script = Command::new(workspace::file("lint.sh"));

@@ -6,11 +6,14 @@ mod centre;
 mod infiniband;
 mod install;
 mod lab;
+mod licences;
 mod lint;
+mod package;
 mod part;
 mod scratch;
 mod shell;
 mod slurm;
+mod soak;
 mod workspace;
 
 use std::process::ExitCode;
@@ -40,6 +43,9 @@ fn dispatch(args: &[&str]) -> Result<()> {
         ["lab", parts @ ..] => as_root().and_then(|()| lab::run(parts)),
         ["bench", parts @ ..] => as_root().and_then(|()| bench::run(parts)),
         ["lint"] => lint::run(),
+        ["package"] => package::run(),
+        ["soak"] => as_root().and_then(|()| soak::whole(100_000)),
+        ["soak", jobs] => as_root().and_then(|()| soak::whole(jobs.parse()?)),
         _ => bail!(usage()),
     }
 }
@@ -59,7 +65,9 @@ fn usage() -> String {
          cargo xtask lab up slurm   leave a private Slurm running\n\
          cargo xtask lab down       stop whatever the lab left running\n\
          cargo xtask bench [PART…]  measure hpcsite beside its peers\n{}\
-         cargo xtask lint           check the Python, JavaScript and shell scripts",
+         cargo xtask soak [JOBS]    100,000 jobs through kills, full disks, clock jumps and failovers\n\
+         cargo xtask lint           check the scripts, and the licences of dependencies\n\
+         cargo xtask package        build a tarball, a .deb and an .rpm",
         part::list(lab::PARTS),
         part::list(bench::PARTS),
     )

@@ -112,6 +112,10 @@ impl<'a> Slurm<'a> {
         eventually(|| self.shell.ok("scontrol ping | grep UP")).map(drop)
     }
 
+    pub fn stop_slurmctld(&self) {
+        self.scratch.stop("slurmctld");
+    }
+
     pub fn start_slurmdbd(&self) -> Result<()> {
         self.daemon("slurmdbd", "slurmdbd -D")?;
         eventually(|| self.shell.ok("sacctmgr -n list cluster")).map(drop)

@@ -59,16 +59,20 @@ impl History {
     }
 
     /// Moves it to the embedded engine for good, with Slurm's commands linked.
-    pub fn leave_slurm(&self, site: &str) -> Result<Centre<'_>> {
+    pub fn leave_slurm(&self) -> Result<Centre<'_>> {
         let centre = Centre::existing(&self.scratch, self.scratch.shell());
         centre.shell.ok("hpcsite down")?;
-        centre.write_site(site)?;
+        centre.write_site(&embedded_site())?;
         centre.up()?;
         centre
             .shell
             .ok("hpcsite link ../bin && test -L ../bin/sbatch")?;
         Ok(centre)
     }
+}
+
+pub fn embedded_site() -> String {
+    super::jobs::SITE.replace("\"bench\"", "\"lab\"")
 }
 
 fn import(shell: &Shell) -> Result<Duration> {

@@ -12,6 +12,7 @@ mod nodes;
 mod portal;
 mod queue;
 mod readers;
+mod recovery;
 mod rehearsal;
 mod software;
 mod twin;
@@ -84,6 +85,12 @@ pub const PARTS: &[Part<Benchmark>] = &[
         about: "pages, a year's report and 200 readers, with those runs stored",
         packages: &[SLURM, &["jq"]],
         run: |bench| portal::run(bench.history()?),
+    },
+    Part {
+        name: "recovery",
+        about: "a restart, a backup, a restore and a promotion, with those runs stored",
+        packages: &[SLURM, &["jq"]],
+        run: |bench| recovery::run(bench.history()?),
     },
     Part {
         name: "desk",

@@ -52,7 +52,7 @@ pub fn run(history: &History) -> Result<Vec<Figure>> {
     figures.extend(report(&Visitor::sign_in(&centre, "root")?)?);
 
     // Only the embedded engine's jobs pass through the thread that readers use.
-    let centre = history.leave_slurm(&jobs::SITE.replace("\"bench\"", "\"lab\""))?;
+    let centre = history.leave_slurm()?;
     let job = centre
         .shell
         .ok("sbatch -A p1 --parsable --wait --wrap hostname")?;

@@ -233,13 +233,19 @@ impl Lab<'_> {
 
     fn confinement(&self) -> Result<()> {
         check(
-            "on it, the embedded engine holds a job to its memory, in a cgroup that systemd delegates",
+            "on it, under the shipped units, the embedded engine holds a job to its memory",
             || {
-                let unit = "systemd-run --quiet --wait --pipe -p Delegate=yes sh -s";
+                let (srun, units) = (
+                    "srun -Q -A p1 -w n1 -D /tmp",
+                    workspace::root().join("packaging/systemd"),
+                );
+                let copy = format!(
+                    "tar -cC {} --exclude '*agent*' . | {srun} tar -xC /etc/systemd/system",
+                    units.display()
+                );
+                let outside = "systemd-run --quiet --wait --pipe sh -s < \"$FILES/confined.sh\"";
                 self.shell
-                    .ok(&format!(
-                        "srun -Q -A p1 -w n1 -D /tmp {unit} < \"$FILES/confined.sh\""
-                    ))
+                    .ok(&format!("{copy} && {srun} {outside}"))
                     .map(drop)
             },
         )

@@ -7,6 +7,7 @@ mod clients;
 mod compare;
 mod desk;
 mod disk;
+mod duty;
 mod fabric;
 mod images;
 mod mpi;
@@ -14,6 +15,7 @@ mod nodes;
 mod on_slurm;
 mod portal;
 mod power;
+mod release;
 mod sign_in;
 mod software;
 
@@ -31,8 +33,8 @@ use crate::workspace;
 /// It is given the `hpcsite` binary.
 type Test = fn(&Path) -> Result<()>;
 
-/// Its three boots would not fit the time that CI has.
-const BY_NAME_ONLY: &str = "upgrade";
+/// They would not fit the time that CI has.
+const BY_NAME_ONLY: &[&str] = &["install", "upgrade"];
 
 pub const PARTS: &[Part<Test>] = &[
     Part {
@@ -144,7 +146,31 @@ pub const PARTS: &[Part<Test>] = &[
         run: boot::boot,
     },
     Part {
-        name: BY_NAME_ONLY,
+        name: "duty",
+        about: "suites on two Slurm clusters, a restore that catches up, and a promoted standby",
+        packages: &[SLURM, &["jq"]],
+        run: duty::run,
+    },
+    Part {
+        name: "soak",
+        about: "a short soak: 1,000 jobs through kills, full disks, clock jumps and failovers",
+        packages: &[crate::soak::PACKAGES],
+        run: |binary| crate::soak::run(binary, 1000),
+    },
+    Part {
+        name: "release",
+        about: "the tarball, the .deb and the .rpm, with their units and Pacemaker's agent",
+        packages: &[crate::package::PACKAGES, release::PACKAGES],
+        run: release::run,
+    },
+    Part {
+        name: "install",
+        about: "cargo install from a git URL; it runs only when named",
+        packages: &[],
+        run: release::install,
+    },
+    Part {
+        name: "upgrade",
         about: "that guest under UEFI is upgraded and rolled back; it runs only when named",
         packages: &[SLURM, boot::PACKAGES],
         run: boot::upgrade,
@@ -153,7 +179,7 @@ pub const PARTS: &[Part<Test>] = &[
 
 pub fn run(names: &[&str]) -> Result<()> {
     let mut parts = part::choose(PARTS, names)?;
-    parts.retain(|part| !names.is_empty() || part.name != BY_NAME_ONLY);
+    parts.retain(|part| !names.is_empty() || !BY_NAME_ONLY.contains(&part.name));
     let binary = workspace::hpcsite("dev")?;
     let mut failed = Vec::new();
     for Part {

@@ -31,6 +31,10 @@ pub struct News {
     /// How far behind it was when it last heard, and when that was.
     pub lag_ms: Option<u64>,
     pub heard: Option<Time>,
+    /// Of two standbys, the one with the higher term has the newer store, or else the one that
+    /// was the primary.
+    pub term: u64,
+    pub was_primary: bool,
     /// Why it is not following.
     pub trouble: Option<String>,
 }
@@ -65,7 +69,9 @@ pub fn follow(_: &Lock, home: &Home, site: &Site, stepped_down: impl FnOnce()) -
         })?;
     let (mut written, mut at) = (News::default(), Instant::now());
     while !home.promotion_mark().exists() {
-        let now = news.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let mut now = news.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let role = Role::load(home).unwrap_or_default();
+        (now.term, now.was_primary) = (role.term, role.was_primary);
         if now != written
             && (at.elapsed() > TICK * 10 || now.following != written.following || written.pid == 0)
         {
@@ -111,8 +117,13 @@ fn step_down(home: &Home) -> Result<()> {
     ] {
         let _ = fs::remove_file(mark);
     }
-    let is_standby = true;
-    Role { is_standby, ..role }.save(home)
+    let (is_standby, was_primary) = (true, home.store().exists());
+    Role {
+        is_standby,
+        was_primary,
+        ..role
+    }
+    .save(home)
 }
 
 impl Pair {
@@ -189,7 +200,8 @@ impl Pair {
                 } => {
                     // Only now is its store that of this term.
                     replica.commit(length, || {
-                        if std::mem::replace(&mut stored.term, term) != term {
+                        if (stored.term, stored.was_primary) != (term, false) {
+                            (stored.term, stored.was_primary) = (term, false);
                             stored.save(&self.home).map_err(io::Error::other)?;
                         }
                         line.out.send(&number)

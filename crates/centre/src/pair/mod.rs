@@ -38,6 +38,8 @@ pub struct Role {
     pub term: u64,
     /// The other host has caught up in this term, and so may be promoted at any moment.
     pub is_followed: bool,
+    /// As a standby, it still has the store that it had as the primary.
+    pub was_primary: bool,
 }
 
 /// One host's view of the two.
@@ -246,11 +248,11 @@ pub fn promote(home: &Home, site: &Site, other_is_off: bool) -> Result<()> {
             "run `hpcsite down` there, or switch it off",
         ));
     }
-    if newest > role.term && !other_is_off {
+    if newest > role.term {
         let cause = format!("{} has a newer store than this host", pair.other());
         return Err(Fault::new(
             cause,
-            "promote that host; --other-is-off overrules this, and it then loses what only it has",
+            "promote that host; or, to lose what only it has, stop it and empty its home",
         ));
     }
     let term = (newest.max(role.term) + 1).to_string();

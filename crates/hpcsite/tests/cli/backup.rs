@@ -160,10 +160,30 @@ fn a_backup_of_each_released_format_is_restored() {
     let centre = Centre::empty();
     centre.ok(&["restore", &kept("backup-1.tar.gz")]);
     centre.ok(&["up"]);
-    assert_eq!(balance(&centre)["used_su"], 6);
+    let [used, left] =
+        ["used_su", "remaining_su"].map(|field| balance(&centre)[field].as_u64().unwrap());
+    assert!(used > 0 && used + left == 1_000_000);
     assert_has(&centre.ok(&words("node export")), "52:54:00:00:00:01");
     centre.ok(&["wallet", "audit"]);
     centre.ok(&["check", &kept("site-1.toml")]);
+}
+
+#[test]
+#[ignore = "writes into the source tree; run it once for each new format"]
+fn keep_a_backup_of_this_format() {
+    let centre = Centre::start();
+    centre.ok(&["sbatch", "--wait", "--wrap", "sleep 2"]);
+    centre.write("nodes.csv", "node,mac\nn1,52:54:00:00:00:01\n");
+    centre.ok(&words("node import nodes.csv"));
+    centre.ok(&["backup", "one.tar"]);
+    let file = fs::File::create_new(kept("backup-1.tar.gz")).unwrap();
+    let mut packed = flate2::write::GzEncoder::new(file, flate2::Compression::best());
+    std::io::copy(
+        &mut fs::File::open(centre.work().join("one.tar")).unwrap(),
+        &mut packed,
+    )
+    .unwrap();
+    packed.finish().unwrap();
 }
 
 #[test]

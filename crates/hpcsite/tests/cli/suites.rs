@@ -104,7 +104,7 @@ fn a_cycle_that_has_no_nodes_and_then_fails_raises_alarms_by_webhook() {
             let lengths = head.filter_map(|line| {
                 line.to_lowercase()
                     .strip_prefix("content-length: ")?
-                    .parse()
+                    .parse::<usize>()
                     .ok()
             });
             let mut body = vec![0; lengths.sum()];

@@ -187,11 +187,9 @@ fn dnf(recipe: &Recipe, release: &str, work: &Path) -> Result<()> {
 /// Puts `program` in as the agent, which systemd starts.
 pub(super) fn add_agent(tree: &mut Tree, program: &Path) -> io::Result<()> {
     tree.add_file(AGENT, File::open(program)?, 0o755)?;
-    tree.add_file(
-        UNIT,
-        include_bytes!("hpcsite-agent.service").as_slice(),
-        0o644,
-    )?;
+    let unit = include_str!("../../../../packaging/systemd/hpcsite-agent.service");
+    let unit = unit.replace("usr/bin/hpcsite", AGENT);
+    tree.add_file(UNIT, unit.as_bytes(), 0o644)?;
     let link = Entry::new(Kind::Link(format!("/{UNIT}").into_bytes()), 0o777);
     tree.insert(
         b"etc/systemd/system/multi-user.target.wants/hpcsite-agent.service",
