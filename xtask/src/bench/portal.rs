@@ -8,7 +8,7 @@ use jiff::ToSpan;
 use super::figure::{Amount, Figure, Target};
 use super::history::{self, History};
 use super::visitor::{Visit, Visitor};
-use super::{jobs, median, readers};
+use super::{median, readers};
 use crate::centre::Centre;
 
 /// One of the dump's users in `p1`.

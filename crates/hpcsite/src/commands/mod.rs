@@ -22,6 +22,7 @@ mod manual;
 mod node;
 mod notebook;
 mod overlay;
+mod overview;
 mod plan;
 mod project;
 mod proposal;
@@ -66,9 +67,7 @@ use crate::slurm_commands;
     arg_required_else_help = true,
     max_term_width = 100
 )]
-#[command(
-    after_help = "To begin: hpcsite run SCRIPT\nHPCSITE_HOME names the folder that a centre lives in."
-)]
+#[command(after_help = "HPCSITE_HOME names the folder that a centre lives in.")]
 struct Cli {
     #[command(flatten)]
     global: Global,
@@ -96,7 +95,7 @@ pub struct Global {
 enum Command {
     /// Run a script as a job, show its output and print its receipt
     Run(sbatch_args::SbatchArgs),
-    /// Explain a job: why it waits or ended, what it cost, how well it ran, and where it is stuck
+    /// Explain a job: why it waits or ended, its cost, how well it ran, where it is stuck
     #[command(subcommand)]
     Job(job::Command),
     /// Start JupyterLab in a job, and print a link that is yours alone
@@ -219,7 +218,12 @@ fn command_line() -> clap::Command {
 }
 
 pub fn main(args: Vec<OsString>) -> ExitCode {
-    let matches = command_line().get_matches_from(args);
+    let (all, in_full) = (
+        command_line(),
+        args.iter().any(|word| word == "--help" || word == "help"),
+    );
+    let template = overview::template(&all, in_full);
+    let matches = all.help_template(template).get_matches_from(args);
     matches
         .get_one::<PathBuf>("site")
         .into_iter()
