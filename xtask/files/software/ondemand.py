@@ -58,6 +58,8 @@ call("scontrol", "hold", number)
 call("scontrol", "release", number)
 until(number, "R")
 assert job(number)["N"] == "p1"
+named = call("squeue", "-h", "-O", f"JobID:{UNIT},StateCompact:{UNIT},tres-alloc:{RECORD}")
+assert named.startswith(f"{number}{UNIT}R{UNIT}cpu=1,"), named
 
 totals = call("sinfo", "-aho %A/%D/%C").splitlines()[-1].strip().split("/")
 assert [totals[at] for at in (0, 2, 3, 6)] == ["1", "2", "1", "8"], totals

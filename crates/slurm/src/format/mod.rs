@@ -162,9 +162,10 @@ impl<'f, R> Layout<'f, R> {
                 suffix: suffix.into(),
             })
         };
+        // Open OnDemand's list begins with a space and a comma.
         let columns = format
             .split(',')
-            .filter(|item| !item.is_empty())
+            .filter(|item| !item.trim().is_empty())
             .map(column);
         let columns = columns.collect::<Result<_, ParseError>>()?;
         Ok(Self {
