@@ -51,7 +51,9 @@ assert words[0] == "PartitionName=main", words
 body = "module load hello && hello > ondemand.out; sleep 300"
 script = "#!/bin/bash\n" + CLUSTER["batch_connect"]["basic"]["script_wrapper"] % body
 options = ["-H", "-D", str(Path.cwd()), "-J", "sys/dashboard/desktop", "-A", "p1", "-t", "00:05:00"]
-number = call("sbatch", *options, "--export", "NONE", "--parsable", stdin=script).strip().split(";")[0]
+number = (
+    call("sbatch", *options, "--export", "NONE", "--parsable", stdin=script).strip().split(";")[0]
+)
 held = job(number)
 assert (held["t"], held["r"], held["a"], held["l"]) == ("PD", "JobHeldUser", "p1", "5:00"), held
 call("scontrol", "hold", number)
@@ -63,7 +65,7 @@ assert named.startswith(f"{number}{UNIT}R{UNIT}cpu=1,"), named
 
 totals = call("sinfo", "-aho %A/%D/%C").splitlines()[-1].strip().split("/")
 assert [totals[at] for at in (0, 2, 3, 6)] == ["1", "2", "1", "8"], totals
-assert call("sinfo", "-o %G").split()[-1] == "(null)"
+assert call("sinfo", "-o %G").split() == ["CLUSTER:", "lab", "GRES", "(null)"]
 rows = call("sinfo", "-ahNO ,nodehost,gres:10,gresused:10").splitlines()
 assert [len(row.split()) for row in rows[-2:]] == [3, 3], rows
 nodes = call("sinfo", "-ho", RECORD + UNIT.join(["%c", "%n", "%f"])).split(RECORD)[1:]

@@ -59,6 +59,15 @@ pub fn connect(options: &Options) -> Outcome<Client> {
     Ok(client)
 }
 
+/// With `--clusters`, a listing says whose it is above its header.
+pub fn name_cluster(options: &Options) -> Outcome<()> {
+    if options.has("clusters") && !options.has("noheader") && !options.has("json") {
+        let name = Client::connect()?.call(GetStatus)?.name;
+        output::print(|out| writeln!(out, "CLUSTER: {name}"))?;
+    }
+    Ok(())
+}
+
 /// Puts Slurm's words for a refusal before the centre's own.
 pub fn in_slurms_words(context: &str, failure: Failure) -> Failure {
     let Some(kind) = failure.refusal else {

@@ -24,6 +24,7 @@ pub fn main(args: Vec<OsString>) -> Outcome {
 fn report(options: &Options) -> Outcome {
     let cluster = Rc::new(common::connect(options)?.call(GetCluster)?);
     let (header, style) = (!options.has("noheader"), common::style(options)?);
+    common::name_cluster(options)?;
     if options.has("reservation") {
         let mut layout = Layout::letters(nodes::RESERVATIONS, nodes::RESERVATION_FIELDS)?;
         return output::report(

@@ -47,6 +47,7 @@ fn report(options: &Options) -> Outcome {
         rows = rows.iter().flat_map(JobRow::each_task).collect();
     }
     let style = common::style(options)?;
+    common::name_cluster(options)?;
     output::report(options.has("json"), &rows, |out, rows| {
         layout.print(rows, !options.has("noheader"), &style, out)
     })

@@ -79,9 +79,12 @@ fn write_plan(out: &mut dyn Write, plan: &Plan) -> io::Result<()> {
     for step in &plan.steps {
         let earlier = step.needs.iter().chain(&step.follows);
         let earlier = Vec::from_iter(earlier.map(|&at| plan.steps[at].label()));
-        let lists = [("with", &step.builds), ("after", &earlier)].into_iter();
-        let lists = lists.filter(|(_, list)| !list.is_empty());
-        let lists = lists.map(|(word, list)| format!(", {word} {}", list.join(" and ")));
+        let lists =
+            [("with", &step.builds), ("after", &earlier)].map(|(word, list)| match list.len() {
+                0 => String::new(),
+                1..=3 => format!(", {word} {}", list.join(" and ")),
+                count => format!(", {word} {count} other modules"),
+            });
         writeln!(
             out,
             "{:<9}{}{}",
