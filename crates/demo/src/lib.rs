@@ -4,6 +4,7 @@
 //! virtual time, and this crate plays the engine that runs them.
 
 mod cast;
+mod disks;
 mod driver;
 mod present;
 mod workload;

@@ -54,6 +54,26 @@ pub struct Launch {
     pub reservation: Option<String>,
     pub licences: Option<String>,
     pub dependency: Option<String>,
+    #[serde(default)]
+    pub private: Option<Private>,
+}
+
+/// The run's own temporary folder, and what is staged through it.
+///
+/// The supervisor's own program does the work, as the job's user: `__stage in FOLDER SHARED SCRIPT
+/// COMMAND...` before the script, and `__stage out FOLDER` once nothing else of the run is left.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Private {
+    /// Where it is made.
+    pub parent: Raw,
+    /// The site's shared fast storage.
+    pub shared: Option<Raw>,
+    /// Whether the script may have directives.
+    pub is_staged: bool,
+}
+
+impl Private {
+    pub const ARGUMENT: &str = "__stage";
 }
 
 /// A task's place in its job array.

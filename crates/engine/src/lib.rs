@@ -21,7 +21,7 @@ mod sys;
 mod wire;
 
 pub use enforcement::{Enforcement, Mode, enforcement};
-pub use launch::{ArrayTask, Batch, Launch, Node, Request, RunId, User, Warning, Work};
+pub use launch::{ArrayTask, Batch, Launch, Node, Private, Request, RunId, User, Warning, Work};
 pub use outcome::{
     BootId, Ending, Event, Outcome, SignalTarget, StepEnd, StepRecord, StopCause, StoppedBy,
     boot_id,

@@ -30,6 +30,9 @@ fn main() -> ExitCode {
     if word(1) == Some(commands::crash::ARGUMENT) {
         return commands::crash::main(&args[2..]);
     }
+    if word(1) == Some(engine::Private::ARGUMENT) {
+        return commands::storage::stage::main(&args[2..]);
+    }
     // These parse their own options, and scripts call them by the thousand, so they come before
     // the cost of building the full command line.
     for index in [0, 1] {

@@ -88,3 +88,46 @@ pub fn table<const N: usize>(
     }
     Ok(())
 }
+
+/// Lines, or one JSON array, printed as the items come, since there may be millions.
+pub struct Listing {
+    out: io::BufWriter<io::Stdout>,
+    /// `None` for JSON.
+    heading: Option<String>,
+    is_empty: bool,
+    outcome: io::Result<()>,
+}
+
+impl Listing {
+    pub fn new(as_json: bool, heading: String) -> Listing {
+        Listing {
+            out: io::BufWriter::new(io::stdout()),
+            heading: (!as_json).then_some(heading),
+            is_empty: true,
+            outcome: Ok(()),
+        }
+    }
+
+    pub fn add(&mut self, item: &impl Serialize, line: impl FnOnce() -> String) {
+        if self.outcome.is_err() {
+            return;
+        }
+        self.outcome = match (&self.heading, std::mem::take(&mut self.is_empty)) {
+            (Some(heading), true) => writeln!(self.out, "{heading}\n{}", line()),
+            (Some(_), false) => writeln!(self.out, "{}", line()),
+            (None, is_first) => writeln!(self.out, "{}", if is_first { '[' } else { ',' })
+                .and_then(|()| Ok(serde_json::to_writer(&mut self.out, item)?)),
+        };
+    }
+
+    pub fn finish(mut self, if_empty: &str) -> Outcome {
+        self.outcome?;
+        match (self.heading, self.is_empty) {
+            (Some(_), true) => note(if_empty),
+            (Some(_), false) => {}
+            (None, is_empty) => writeln!(self.out, "{}]", if is_empty { '[' } else { '\n' })?,
+        }
+        self.out.flush()?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -267,4 +267,5 @@ pub enum Subject {
     Desk,
     Ticket(crate::TicketId),
     Mail,
+    Storage,
 }

@@ -6,6 +6,7 @@ mod desk;
 mod duty;
 mod provision;
 mod software;
+mod storage;
 
 use crate::limits;
 
@@ -96,6 +97,7 @@ pub const FILE: Shape = Table(&[
     optional("suites", Named(&Table(duty::SUITE)), "Runs that recur with a deadline, each under its name"),
     optional("production", Table(duty::PRODUCTION), "How the suites get their nodes, and where they go if those fail"),
     optional("maintenance", Named(&Table(duty::WINDOW)), "Windows in which nodes run nothing, each under a name"),
+    optional("storage", Table(storage::STORAGE), "The file systems' areas, quotas and purges, and where jobs stage their files"),
     optional("slurm", Table(SLURM), "How to reach a real Slurm, and how much of it to run"),
 ]);
 

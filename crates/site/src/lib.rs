@@ -32,6 +32,7 @@ mod seconds;
 pub mod sheet;
 mod slurm;
 mod software;
+mod storage;
 mod su;
 pub mod suggest;
 pub mod text;
@@ -66,6 +67,9 @@ pub use slurm::{
 pub use software::{
     CommandName, Container, Declared, ImageDigest, ModuleName, Origin, Software, Target, Toolchain,
     software_path,
+};
+pub use storage::{
+    Area, AreaKind, FileSystem, PurgeRule, Storage, StorageSystem, Tier, is_system_folder,
 };
 pub use su::Su;
 pub use time::Time;

@@ -29,6 +29,7 @@ pub struct Site {
     pub partitions: Vec<Partition>,
     pub fabric: crate::FabricSettings,
     pub room: crate::Room,
+    pub storage: crate::Storage,
     pub twin: crate::Scenario,
     pub licences: Vec<Licence>,
     pub priority: Priority,

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use crate::ParseError;
+
 /// Bytes that are neither UTF-8 nor UTF-16.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line} is not UTF-8 or UTF-16 text; save the file as UTF-8")]
@@ -87,6 +89,44 @@ pub fn csv_cell(text: &str) -> Cow<'_, str> {
         cell = format!("\"{}\"", cell.replace('"', "\"\"")).into();
     }
     cell
+}
+
+/// Splits a directive as Slurm does: quotes group, a backslash escapes, and `#` outside quotes ends the line.
+pub fn words(line: &str) -> Result<Vec<String>, ParseError> {
+    let mut words = Vec::new();
+    let mut word: Option<String> = None;
+    let mut quote = None;
+    let mut chars = line.chars();
+    while let Some(c) = chars.next() {
+        match (c, quote) {
+            ('\\', _) => word.get_or_insert_default().extend(chars.next()),
+            (_, Some(open)) if c == open => quote = None,
+            ('"' | '\'', None) => {
+                quote = Some(c);
+                word.get_or_insert_default();
+            }
+            ('#', None) => break,
+            (_, None) if c.is_whitespace() => words.extend(word.take()),
+            _ => word.get_or_insert_default().push(c),
+        }
+    }
+    if let Some(open) = quote {
+        return Err(ParseError::new(
+            format!("unmatched {open}"),
+            "close the quote",
+        ));
+    }
+    words.extend(word);
+    Ok(words)
+}
+
+/// As someone would type it into a shell: in quotes only if it needs them.
+pub fn as_typed(text: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "/._-:=,+@".contains(c);
+    match !text.is_empty() && text.chars().all(is_plain) {
+        true => text.to_owned(),
+        false => shell_word(text),
+    }
 }
 
 #[cfg(test)]

@@ -253,6 +253,7 @@ fn every_key_in_the_schema_is_read_and_documented() {
             .replace("free.NAME", "free.\"/tmp\"")
             .replace("packages.NAME", &format!("packages.\"{key}/1\""))
             .replace("containers.NAME", "containers.\"NAME/1\"")
+            .replace("areas.NAME.projects", "areas.group.projects")
             .replace("files.NAME.text", "files.\"/etc/motd\".text")
             .replace("files.NAME", "files.\"/etc/key\"");
         let index = EVERY_KEY

@@ -2,7 +2,8 @@
 
 use std::io::Read;
 
-use site::{ParseError, limits, text};
+use site::text::{self, words};
+use site::{ParseError, limits};
 
 use crate::options::{OptionError, Origin};
 
@@ -158,35 +159,6 @@ fn check_is_script(bytes: &[u8]) -> Result<(), ParseError> {
         return Ok(());
     };
     Err(ParseError::new(cause, remedy))
-}
-
-/// Splits as Slurm does: quotes group, a backslash escapes, and `#` outside quotes ends the line.
-fn words(line: &str) -> Result<Vec<String>, ParseError> {
-    let mut words = Vec::new();
-    let mut word: Option<String> = None;
-    let mut quote = None;
-    let mut chars = line.chars();
-    while let Some(c) = chars.next() {
-        match (c, quote) {
-            ('\\', _) => word.get_or_insert_default().extend(chars.next()),
-            (_, Some(open)) if c == open => quote = None,
-            ('"' | '\'', None) => {
-                quote = Some(c);
-                word.get_or_insert_default();
-            }
-            ('#', None) => break,
-            (_, None) if c.is_whitespace() => words.extend(word.take()),
-            _ => word.get_or_insert_default().push(c),
-        }
-    }
-    if let Some(open) = quote {
-        return Err(ParseError::new(
-            format!("unmatched {open} in #SBATCH"),
-            "close the quote",
-        ));
-    }
-    words.extend(word);
-    Ok(words)
 }
 
 #[cfg(test)]

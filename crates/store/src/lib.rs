@@ -21,6 +21,7 @@ mod proposals;
 pub mod reports;
 mod runs;
 mod software;
+mod storage;
 mod tap;
 mod tickets;
 

@@ -21,6 +21,7 @@ const MIGRATIONS: [&str; 2] = [
         include_str!("../migrations/2/duty.sql"),
         include_str!("../migrations/2/nodes.sql"),
         include_str!("../migrations/2/software.sql"),
+        include_str!("../migrations/2/storage.sql"),
     ),
 ];
 

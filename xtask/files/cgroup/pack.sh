@@ -1,5 +1,5 @@
 #!/bin/bash
-# Writes the guest's whole file system to stdout: BusyBox, $HPCSITE, and the engine's $TESTS.
+# Writes the guest's whole file system to stdout: what is in ./root, BusyBox, $HPCSITE and $INIT.
 set -euo pipefail
 
 mkdir -p root/{bin,dev,etc,proc,sys,tmp,usr/bin}
@@ -9,12 +9,10 @@ busybox --list | grep -vx busybox | while read -r applet; do
 done
 cp /bin/dash root/bin/sh
 cp "$HPCSITE" root/bin/hpcsite
-cp "$TESTS" root/bin/engine-tests
-cp "$FILES/init.sh" root/init
+cp "$INIT" root/init
 echo 'root:x:0:0::/:/bin/sh' > root/etc/passwd
 
-# The tests know the supervisor by its full path.
-ldd "$HPCSITE" "$TESTS" | grep -o '\s/\S*' | sort -u | xargs cp --dereference --parents -t root "$SUPERVISOR"
+{ ldd root/bin/* 2> /dev/null || true; } | grep -o '\s/\S*' | sort -u | xargs cp --dereference --parents -t root
 find root -type d -exec chmod 755 {} +
 cd root
 find . | cpio --create --format=newc --quiet

@@ -15,6 +15,7 @@ mod readers;
 mod recovery;
 mod rehearsal;
 mod software;
+mod storage;
 mod twin;
 mod visitor;
 
@@ -157,6 +158,24 @@ pub const PARTS: &[Part<Benchmark>] = &[
         about: "the hottest link of 1,296 nodes, beside OpenSM's ftree",
         packages: &[crate::infiniband::PACKAGES],
         run: |bench| fabric::reroute(&bench.binary),
+    },
+    Part {
+        name: "scan",
+        about: "scanning a million files, beside du, gdu, dua and fd",
+        packages: &[&["fd-find", "gdu", "time"]],
+        run: |bench| storage::scan(&bench.binary),
+    },
+    Part {
+        name: "inodes",
+        about: "a scan's memory with ten million files, which need 12 GB themselves",
+        packages: &[&["time"]],
+        run: |bench| storage::scan_memory(&bench.binary),
+    },
+    Part {
+        name: "fio",
+        about: "storage bench, beside fio",
+        packages: &[&["fio"]],
+        run: |bench| storage::beside_fio(&bench.binary),
     },
     Part {
         name: "map",

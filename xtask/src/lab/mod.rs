@@ -2,13 +2,13 @@
 
 mod adopt;
 mod boot;
-mod cgroup;
 mod clients;
 mod compare;
 mod desk;
 mod disk;
 mod duty;
 mod fabric;
+mod guest;
 mod images;
 mod mpi;
 mod nodes;
@@ -18,6 +18,7 @@ mod power;
 mod release;
 mod sign_in;
 mod software;
+mod storage;
 
 use std::path::Path;
 use std::time::Instant;
@@ -53,7 +54,19 @@ pub const PARTS: &[Part<Test>] = &[
         name: "cgroup",
         about: "the engine under cgroup v2, in a QEMU guest",
         packages: &[&["busybox-static", "cpio", "qemu-system-x86"]],
-        run: cgroup::run,
+        run: guest::cgroup,
+    },
+    Part {
+        name: "quota",
+        about: "quotas on XFS, in a QEMU guest",
+        packages: &[&["busybox-static", "cpio", "qemu-system-x86", "xfsprogs"]],
+        run: guest::quota,
+    },
+    Part {
+        name: "storage",
+        about: "folders, the purge and archives with real users; staging on both engines; Darshan",
+        packages: &[SLURM, storage::PACKAGES],
+        run: storage::run,
     },
     Part {
         name: "disk",

@@ -175,7 +175,8 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn become_user(user: &Person) -> nix::Result<Option<User>> {
+/// For good.
+pub fn become_user(user: &Person) -> nix::Result<Option<User>> {
     let (uid, gid) = (user.uid.into(), user.gid.into());
     let account = User::from_uid(uid)?;
     if unistd::geteuid() != uid {

@@ -15,6 +15,7 @@ mod postman;
 mod production;
 mod remote;
 mod stewards;
+mod storekeeper;
 mod turn;
 
 use std::ffi::OsString;
@@ -231,6 +232,7 @@ fn run(options: Options, loaded: site::Loaded) -> Result<(), Error> {
     daemon.postman = Some(postman::Postman::new(door.clone(), home.store(), owner));
     daemon.stewards = Some(stewards::Stewards::new(door.clone(), &home));
     daemon.holding.feed.clone_from(&feed);
+    daemon.storekeeper = Some(storekeeper::Storekeeper::new(door.clone(), &home));
     daemon.recover()?;
 
     daemon.portal = match site

@@ -44,6 +44,7 @@ pub struct Daemon {
     pub stewards: Option<super::stewards::Stewards>,
     pub holding: Holding,
     pairing: Option<site::duty::Standby>,
+    pub storekeeper: Option<super::storekeeper::Storekeeper>,
     disk: Disk,
     site_file: PathBuf,
     /// Why the site file on disk is not the one in force, if it is not.
@@ -132,6 +133,7 @@ impl Daemon {
             stewards: None,
             holding: Holding::default(),
             pairing: centre.site().duty.standby.clone(),
+            storekeeper: None,
             portal_settings: centre.site().portal.clone(),
             centre,
             engine,
@@ -232,6 +234,9 @@ impl Daemon {
                 }
                 if let Some(stewards) = &mut self.stewards {
                     stewards.wake(&self.centre);
+                }
+                if let Some(storekeeper) = &mut self.storekeeper {
+                    storekeeper.wake(self.centre.site(), committed.is_amended);
                 }
                 (held.orders, held.news) = (committed.orders, committed.news);
                 Ok(())

@@ -150,7 +150,6 @@ impl Centre {
             // An agent comes by its own link, which proves its node.
             ReportCheckup(_) | ReportBench(_) => Needs::Administrator,
             GetNodeStatus(_) | GetNodeSheet(_) | GetHeatMap(_) | GetNodeMetrics(_) => Needs::Staff,
-            GetJobReport(_) => Needs::Anyone,
             SearchSoftware(_) | RequestSoftware(_) => Needs::Anyone,
             GetSoftwareUse(_) => Needs::Staff,
             DeprecateModule(_) => Needs::Administrator,
@@ -160,6 +159,9 @@ impl Centre {
             ),
             GetProduction(_) => Needs::Staff,
             Steer(_) => Needs::Administrator,
+            GetJobReport(_) | RecordIo(_) | GetStorage(_) => Needs::Anyone,
+            AskExemption(_) | NoteRestore(_) | GetSpared(_) => Needs::Account,
+            Measurement(_) | AnnouncePurge(_) | DecideExemption(_) => Needs::Administrator,
             GetTicketFigures(_) => Needs::Overseer,
             GetHelp(_) | OpenTicket(_) | ListTickets(_) | GetTicket(_) | GetAttachment(_)
             | GetAnswers(_) => Needs::Anyone,
@@ -439,6 +441,11 @@ impl Viewer {
 
     pub fn is_staff(&self) -> bool {
         self.role >= Role::Support
+    }
+
+    /// Whether they see how full someone's home is, and what exemptions that person asked for.
+    pub fn sees_files_of(&self, user: &UserName) -> bool {
+        self.is_staff() || self.user == *user
     }
 
     pub fn reads_ticket(&self, ticket: &Ticket) -> bool {

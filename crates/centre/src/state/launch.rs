@@ -146,6 +146,11 @@ impl Centre {
                 .filter(|entry| !entry.is_empty())
                 .map(Into::into)
                 .collect(),
+            private: Some(engine::Private {
+                parent: site.storage.temporary().to_owned().into(),
+                shared: site.storage.shared.clone().map(Into::into),
+                is_staged: storage::stage::is_mentioned(&script.0),
+            }),
             work: work(details, script, run.attempt),
             nodes: nodes.collect(),
             stand_ins: site.stand_ins,

@@ -52,6 +52,8 @@ impl Centre {
             Request::Submission(_) | Request::ImportRuns(_) | Request::Once(_) => false,
             // An answer is anonymous.
             Request::AnswerSurvey(_) => false,
+            // Those that are worth a line write their own.
+            Request::Measurement(_) | Request::AnnouncePurge(_) => false,
             // A ticket has its own history.
             Request::WorkTicket(_) => false,
             Request::Control(control) => {

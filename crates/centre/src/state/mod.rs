@@ -30,6 +30,7 @@ mod receipt;
 mod reports;
 mod runs;
 mod statement;
+mod storage;
 mod submit;
 mod surveys;
 mod update;
@@ -118,6 +119,7 @@ struct Uncommitted {
     /// The jobs and arrays of which something has started or ended.
     news: BTreeSet<JobId>,
     has_mail: bool,
+    is_amended: bool,
 }
 
 /// What a commit lets the daemon do.
@@ -128,6 +130,8 @@ pub struct Committed {
     pub news: BTreeSet<JobId>,
     /// Whether the outbox has something new.
     pub has_mail: bool,
+    /// Whether someone has changed more than their own jobs, and so perhaps a project.
+    pub is_amended: bool,
 }
 
 /// Why an operation did not succeed.
@@ -204,6 +208,9 @@ pub fn is_read(request: &Request) -> bool {
         | GetBurn(_) | GetProposals(_) | GetProposal(_) | GetChanges(_) | WhoAmI(_)
         | GetTokens(_) | ListRuns(_) | GetDraft(_) | ListQueue(_) | GetMachine(_) => true,
         EditSurvey(_) | AnswerSurvey(_) | AddCourse(_) | EditCourse(_) => false,
+        Measurement(_) | AnnouncePurge(_) | NoteRestore(_) | AskExemption(_)
+        | DecideExemption(_) => false,
+        GetStorage(_) | GetSpared(_) | RecordIo(_) => true,
         GetSurveys(_) | GetCourses(_) => true,
         WorkTicket(_) | RefundTicket(_) | DropAnswer(_) | RetryMail(_) | SendMail(_) => false,
         GetBoard(_) | ListTickets(_) | GetTicket(_) | GetAttachment(_) | GetAnswers(_)
@@ -252,6 +259,7 @@ pub fn is_errand(request: &Request) -> bool {
             | GetJobReport(_)
             | GetProduction(_)
             | Steer(_)
+            | RecordIo(_)
     )
 }
 
@@ -272,6 +280,7 @@ impl Centre {
         if let Some(request) = logged {
             self.log_change(caller, &request, &reply, now)?;
             self.announce(&request, &reply, now)?;
+            self.pending.is_amended = true;
         }
         Ok(reply)
     }
@@ -311,6 +320,8 @@ impl Centre {
             WorkTicket(_) | RefundTicket(_) | DropAnswer(_) | RetryMail(_) | SendMail(_) => {
                 self.change_desk(caller, request, now)?
             }
+            Measurement(_) | AnnouncePurge(_) | NoteRestore(_) | AskExemption(_)
+            | DecideExemption(_) => self.change_storage(caller, request, now)?,
             Once(once) => Reply::Once(self.once(caller, *once, now)?.into()),
             _ => return misrouted(),
         })
@@ -362,6 +373,8 @@ impl Centre {
                 self.courses(caller, get.name.as_deref(), now)?.into(),
             )),
             Request::ListRuns(list) => self.list_runs(&viewer, list)?,
+            Request::GetStorage(_) => self.storage(viewer, caller.name.clone(), now),
+            Request::GetSpared(_) => self.spared(),
             Request::GetDraft(get) => self.draft(caller, get.job)?,
             Request::ListQueue(list) if !self.is_on_slurm() => {
                 Answer::Now(Reply::ListQueue(self.list_queue(list, now).into()))
@@ -401,12 +414,14 @@ impl Centre {
             orders,
             news,
             has_mail,
+            is_amended,
             ..
         } = std::mem::take(&mut self.pending);
         Ok(Committed {
             orders,
             news,
             has_mail,
+            is_amended,
         })
     }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use protocol::{ArrayRange, Person, RefusalKind, Spec, State, Submission, Submitted, Work};
 use sched::{ArrayPart, Dependencies, Ended, Hold, Job, JobId, Owner, TaskSet};
 use site::{ProjectName, Time, limits};
+use storage::stage::Directives;
 
 use super::purse::first_quote;
 use super::{Centre, Done, Live, refuse};
@@ -65,6 +66,7 @@ impl Centre {
         now: Time,
     ) -> Done<Submitted> {
         check_sizes(&submission)?;
+        let unread = Directives::check(&submission.script.0, &self.site().storage)?;
         let ask = &submission.details.ask;
         if ask.nice < 0 {
             self.may_favour(caller, "give a job a negative --nice")?;
@@ -107,6 +109,7 @@ impl Centre {
                 .map(|misfit| format!("{misfit}, so it is left out"))
                 .collect(),
         };
+        submitted.warnings.extend(unread);
         let balance = self.ledger.wallet(&owner.project)?.balance(now);
         if count > 1 && !balance.unlimited && submitted.quote.su > balance.remaining_su {
             submitted.warnings.push(format!(

@@ -22,6 +22,7 @@ use nix::unistd::{self, Gid, Pid, Uid};
 
 use super::environment::Environment;
 use super::job::Job;
+use super::private;
 use crate::step::Request;
 use crate::{Batch, Launch, Raw, User, Work, output_path, sys};
 
@@ -119,7 +120,8 @@ fn script_command(job: &Job, batch: &Batch) -> Vec<Raw> {
     let words = line
         .unwrap_or(b"/bin/sh")
         .splitn(2, u8::is_ascii_whitespace);
-    (words.map(|word| word.trim_ascii().into()))
+    (private::prologue(job).into_iter())
+        .chain(words.map(|word| word.trim_ascii().into()))
         .chain([job.slot.script().into()])
         .chain(batch.args.iter().cloned())
         .collect()
@@ -205,16 +207,41 @@ pub fn spawn_task(
     })
 }
 
-/// Adds a line to a batch job's standard error.
-pub fn spawn_scribe(job: &Job, line: &str) -> Option<Pid> {
-    let launch = &job.launch;
+/// Where a batch job's standard error goes.
+fn stderr_path(launch: &Launch) -> Option<PathBuf> {
     let Work::Batch(batch) = &launch.work else {
         return None;
     };
-    let path = match &batch.stderr {
+    Some(match &batch.stderr {
         Some(pattern) => expand(launch, pattern),
         None => stdout_path(launch, batch),
-    };
+    })
+}
+
+/// Runs a command as the job's user, but outside its limits, which may be what ended it.
+pub fn spawn_epilogue(job: &Job, command: &[Raw]) -> io::Result<Pid> {
+    let (launch, program) = (
+        &job.launch,
+        Program::new(command, &Environment::for_batch(job)),
+    );
+    sys::fork(|| {
+        sys::close_descriptors(None);
+        if become_user(&launch.user).is_ok() {
+            umask(Mode::from_bits_truncate(launch.umask));
+            let mut options = File::options();
+            options.append(true).custom_flags(libc::O_NONBLOCK);
+            if let Some(errors) = stderr_path(launch).and_then(|path| options.open(path).ok()) {
+                let _ = unistd::dup2_stderr(errors);
+            }
+            let _ = program.exec(job);
+        }
+        1
+    })
+}
+
+/// Adds a line to a batch job's standard error.
+pub fn spawn_scribe(job: &Job, line: &str) -> Option<Pid> {
+    let (launch, path) = (&job.launch, stderr_path(&job.launch)?);
     let scribe = sys::fork(|| {
         sys::close_descriptors(None);
         unistd::alarm::set(5);

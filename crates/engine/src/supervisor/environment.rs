@@ -112,13 +112,19 @@ impl Environment {
             Some((name.to_vec(), value[1..].to_vec()))
         });
         let mut environment = Self(variables.collect());
+        let own = job.launch.run.job.to_string();
+        let is_inside = environment.get("ENVIRONMENT") == Some(b"BATCH")
+            && environment.get("SLURM_JOB_ID") == Some(own.as_bytes());
         environment.drop_enclosing_job(job);
+        environment
+            .0
+            .retain(|name, _| is_inside || name != b"HPCSITE_STAGE");
         for name in ["PMI_FD", "PMI_RANK", "PMI_SIZE"] {
             environment.0.remove(name.as_bytes());
         }
         environment.set_identity(job);
         environment.set_resources(job);
-        environment.set_tools(job);
+        environment.set_tools(job, is_inside);
         environment
     }
 
@@ -193,7 +199,7 @@ impl Environment {
         self.set_if("SLURM_JOB_GPUS", first.map(|node| list(&node.gpus)));
     }
 
-    fn set_tools(&mut self, job: &Job) {
+    fn set_tools(&mut self, job: &Job, is_inside: bool) {
         self.set_bytes("HPCSITE_HOME", &job.setup.home.0);
         self.set_bytes(
             SOCKET_VARIABLE,
@@ -208,7 +214,11 @@ impl Environment {
         path.extend(inherited.filter(|folder| *folder != bin_dir));
         self.set_bytes("PATH", &path.join(&b':'));
 
-        self.set_default("TMPDIR", "/tmp");
+        match &job.private {
+            // A step keeps what its script has chosen.
+            Some(folder) if !is_inside => self.set_bytes("TMPDIR", folder.as_os_str().as_bytes()),
+            _ => self.set_default("TMPDIR", "/tmp"),
+        }
         // Open MPI 4 and 5 would bind ranks from core 0 of the host, whatever the job was given.
         self.set_default("OMPI_MCA_hwloc_base_binding_policy", "none");
         self.set_default("PRTE_MCA_hwloc_default_binding_policy", "none");

@@ -1,8 +1,10 @@
 //! The facts of the live run that never change.
 
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use super::private;
 use crate::cgroup::Cgroup;
 use crate::outcome::unix_now;
 use crate::slot::Slot;
@@ -14,6 +16,8 @@ pub struct Job {
     pub setup: Rc<Setup>,
     pub slot: Slot,
     pub cgroup: Option<Cgroup>,
+    /// Its temporary folder, if one could be made.
+    pub private: Option<PathBuf>,
     pub started: Instant,
     pub started_at: i64,
 }
@@ -22,6 +26,8 @@ impl Job {
     pub fn new(launch: Launch, setup: Rc<Setup>, slot: Slot) -> Self {
         Self {
             cgroup: (setup.cgroup.as_ref()).map(|root| Cgroup::of(root.as_path(), launch.run)),
+            private: (launch.private.as_ref())
+                .and_then(|it| private::make(&launch, it.parent.as_path()).ok()),
             started: Instant::now(),
             started_at: unix_now(),
             launch,

@@ -10,6 +10,7 @@ mod job;
 mod memory;
 mod notice;
 mod placement;
+mod private;
 mod run;
 mod step;
 

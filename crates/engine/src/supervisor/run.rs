@@ -11,7 +11,7 @@ use super::child::{self, Script};
 use super::clients::Clients;
 use super::job::{Job, after};
 use super::memory::Sampler;
-use super::notice;
+use super::{notice, private};
 use crate::cgroup::Cgroup;
 use crate::outcome::unix_now;
 use crate::sys::{self, Reaped, Usage};
@@ -24,6 +24,7 @@ const LINGER: Duration = Duration::from_millis(200);
 const SWEEP_EVERY: Duration = Duration::from_millis(20);
 /// After this long, what has survived KILL is stuck in the kernel or is not ours to signal.
 const GIVE_UP: Duration = Duration::from_secs(60);
+const LONGEST_EPILOGUE: Duration = Duration::from_secs(3600);
 const WAIT_FOR_OWNER: Duration = Duration::from_secs(30);
 
 pub struct Run {
@@ -42,12 +43,23 @@ pub struct Run {
     has_children: bool,
     usage: Usage,
     memory: Sampler,
+    epilogue: Option<Epilogue>,
+}
+
+/// Stages out and cleans up after a run whose outcome is known. No stop or signal reaches it.
+struct Epilogue {
+    pid: Pid,
+    deadline: Instant,
+    outcome: Outcome,
 }
 
 impl Run {
     pub fn start(job: Job) -> io::Result<Self> {
         let script = Self::first_process(&job);
-        let script = script.inspect_err(|_| job.cgroup.iter().for_each(Cgroup::remove))?;
+        let script = script.inspect_err(|_| {
+            job.cgroup.iter().for_each(Cgroup::remove);
+            private::epilogue(&job);
+        })?;
         Ok(Self {
             script,
             clients: Clients::new(&job),
@@ -60,6 +72,7 @@ impl Run {
             has_children: true,
             usage: Usage::default(),
             memory: Sampler::new(job.started),
+            epilogue: None,
             job,
         })
     }
@@ -118,7 +131,7 @@ impl Run {
     pub fn stop(&mut self, by: StoppedBy, grace_s: u64) {
         let kill_at = after(Instant::now(), grace_s);
         self.kill_at = Some(self.kill_at.map_or(kill_at, |at| at.min(kill_at)));
-        if self.stopped_by.is_some() || self.ending.is_some() {
+        if self.stopped_by.is_some() || self.ending.is_some() || self.epilogue.is_some() {
             return;
         }
         self.stopped_by = Some(by);
@@ -144,13 +157,17 @@ impl Run {
 
     fn processes(&self) -> Vec<Pid> {
         let mut processes = processes::descendants();
-        processes.retain(|&pid| Some(pid) != self.scribe);
+        let spared = [self.scribe, self.epilogue.as_ref().map(|it| it.pid)];
+        processes.retain(|&pid| !spared.contains(&Some(pid)));
         processes
     }
 
     /// Deals with everything that is due, and gives the outcome once nothing is left running.
     pub fn advance(&mut self, ready_clients: &[bool]) -> Option<Outcome> {
         self.clients.hear(&self.job, ready_clients);
+        if self.epilogue.is_some() {
+            return self.await_epilogue();
+        }
         if let Some(ending) = self.clients.take_release() {
             self.terminate(libc::SIGHUP);
             self.conclude(ending);
@@ -162,7 +179,43 @@ impl Run {
 
         let abandoned = self.kill_at.is_some_and(|at| now > at + GIVE_UP);
         let finished = self.ending.is_some() && !self.has_children;
-        (finished || abandoned).then(|| self.finish())
+        let outcome = (finished || abandoned).then(|| self.finish())?;
+        let command = private::epilogue(&self.job);
+        let Some(Ok(pid)) = command.map(|command| child::spawn_epilogue(&self.job, &command))
+        else {
+            return Some(outcome);
+        };
+        self.epilogue = Some(Epilogue {
+            deadline: now + LONGEST_EPILOGUE,
+            pid,
+            outcome,
+        });
+        None
+    }
+
+    /// A script that succeeded fails after all if its results did not come back.
+    fn await_epilogue(&mut self) -> Option<Outcome> {
+        let &Epilogue { pid, deadline, .. } = self.epilogue.as_ref()?;
+        let is_done = loop {
+            match sys::reap() {
+                Reaped::Child(child, ending, _) if child == pid => {
+                    break ending == Ending::Exited(0);
+                }
+                Reaped::Child(..) => {}
+                Reaped::StillRunning if Instant::now() < deadline => return None,
+                _ => {
+                    sys::kill(pid, libc::SIGKILL);
+                    self.has_children = true;
+                    break false;
+                }
+            }
+        };
+        let mut outcome = self.epilogue.take()?.outcome;
+        let is_staged = (self.job.launch.private.as_ref()).is_some_and(|it| it.is_staged);
+        if is_staged && !is_done && outcome.ending == Ending::Exited(0) {
+            outcome.ending = Ending::Exited(1);
+        }
+        Some(outcome)
     }
 
     fn keep_time(&mut self, now: Instant) {
@@ -254,6 +307,9 @@ impl Run {
     }
 
     pub fn next_deadline(&self) -> Instant {
+        if let Some(epilogue) = &self.epilogue {
+            return epilogue.deadline;
+        }
         let sweep_at = (self.kill_at).map(|at| at.max(Instant::now() + SWEEP_EVERY));
         let deadlines = [
             self.warn_at(),

@@ -30,6 +30,8 @@ pub enum Command {
         /// A job, an array, or a task such as 12_3
         job: JobRef,
     },
+    /// Tell a job's pattern of I/O from its Darshan log, and how to speed it up
+    Io(super::io::Args),
     /// Show where every rank of a running job is, as one tree
     Stacks(stacks::OfJob),
 }
@@ -43,12 +45,15 @@ pub fn main(global: &Global, command: Command) -> Outcome {
         Command::Report { job } => {
             let mut client = Client::connect()?;
             fresh_receipt(&mut client, job)?;
+            // Most jobs have no log, and the report does without.
+            let _ = super::io::record(&mut client, super::storage::site().ok().as_ref(), job, None);
             output::report(
                 global.json,
                 &client.call(GetJobReport { job })?,
                 write_report,
             )
         }
+        Command::Io(args) => super::io::main(global, args),
         Command::Stacks(args) => stacks::of_job(global, args),
         Command::Why { job } => {
             let mut client = Client::connect()?;
@@ -59,7 +64,7 @@ pub fn main(global: &Global, command: Command) -> Outcome {
     }
 }
 
-fn fresh_receipt(client: &mut Client, job: JobRef) -> Outcome<Receipt> {
+pub fn fresh_receipt(client: &mut Client, job: JobRef) -> Outcome<Receipt> {
     let receipt = client.call(GetReceipt { job });
     let has_ended = receipt
         .as_ref()

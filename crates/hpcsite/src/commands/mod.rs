@@ -12,6 +12,7 @@ mod down;
 mod fabric;
 mod image;
 mod init;
+mod io;
 mod job;
 mod jobs;
 mod learn;
@@ -40,6 +41,7 @@ mod stacks;
 mod standby;
 mod statement;
 mod status;
+pub mod storage;
 mod suite;
 mod survey;
 mod sync;
@@ -157,6 +159,9 @@ enum Command {
     /// Change files on running nodes
     #[command(subcommand)]
     Overlay(overlay::Command),
+    /// Set quotas, scan and purge the file systems, and archive projects
+    #[command(subcommand)]
+    Storage(storage::Command),
     /// Report every error in the site file
     Check(check::Args),
     /// Test this host, with a remedy for each fault
@@ -271,6 +276,7 @@ fn dispatch(Cli { global, command }: Cli) -> Outcome {
         Command::Node(command) => node::main(&global, command),
         Command::Image(command) => image::main(&global, command),
         Command::Overlay(command) => overlay::main(&global, command),
+        Command::Storage(command) => storage::main(&global, command),
         Command::Check(args) => check::main(&global, args),
         Command::Doctor => doctor::main(&global),
         Command::Up => up::main(&global),

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use centre::Home;
-use site::{Site, Su};
-use twin::plan::Plan;
+use site::{Seconds, Site, Su};
+use twin::plan::{Plan, Storage};
 
 use super::Global;
 use crate::failure::{Failure, Outcome};
@@ -157,6 +157,9 @@ fn write(out: &mut dyn Write, plan: &Plan) -> io::Result<()> {
             format!("{} {currency}", whole(price)).trim_end()
         )?;
     }
+    plan.storage
+        .iter()
+        .try_for_each(|storage| write_storage(out, storage))?;
     let Some(layout) = &plan.racks else {
         return Ok(());
     };
@@ -179,4 +182,49 @@ fn write(out: &mut dyn Write, plan: &Plan) -> io::Result<()> {
         ]
     });
     output::table(out, [">  Rack", ">kW", ">Units", "Nodes"], rows)
+}
+
+fn write_storage(out: &mut dyn Write, storage: &Storage) -> io::Result<()> {
+    writeln!(
+        out,
+        "\nStorage takes {} GB/s, held back by its {}:",
+        storage.gb_per_s, storage.bottleneck
+    )?;
+    let rows = (storage.stages.iter()).map(|it| {
+        [
+            format!("  {}", it.name),
+            it.count.to_string(),
+            format!("{:.1}", it.gb_per_s),
+        ]
+    });
+    output::table(out, ["  Stage", ">Count", ">GB/s"], rows)?;
+    if let Some(capacity) = storage.capacity_tb {
+        writeln!(
+            out,
+            "  Capacity    {capacity} TB, of which the areas claim {} TB",
+            storage.areas_tb
+        )?;
+    }
+    let time = |seconds: f64| Seconds(seconds.ceil() as u64);
+    let direct = time(storage.checkpoint_s);
+    writeln!(
+        out,
+        "  Checkpoint  {:.1} TB in {direct}",
+        storage.checkpoint_tb
+    )?;
+    match &storage.burst_buffer {
+        Some(buffer) => {
+            let rest = if buffer.fits {
+                ""
+            } else {
+                ", which cannot hold it all"
+            };
+            writeln!(
+                out,
+                "              or in {} with the burst buffer{rest}",
+                time(buffer.checkpoint_s)
+            )
+        }
+        None => writeln!(out, "              with no burst buffer"),
+    }
 }

@@ -20,6 +20,7 @@ mod slurm_reports;
 mod software;
 mod standby;
 mod steps;
+mod storage;
 mod suites;
 mod training;
 mod twin;

@@ -128,6 +128,12 @@ pub fn endpoints() -> Vec<Endpoint> {
             |visit, Nothing {}| visit.call(GetStatus),
         ),
         endpoint(
+            "GET /storage",
+            Read,
+            "The areas and the caller's folders: use, quotas, growth and exemptions",
+            |visit, Nothing {}| visit.call(GetStorage),
+        ),
+        endpoint(
             "GET /attention",
             Read,
             "What needs attention today",

@@ -65,6 +65,7 @@ fn link(matter: &Matter) -> Option<String> {
         Subject::Proposal(id) => Some(format!("/proposals/{id}")),
         Subject::Desk => Some("/desk".to_owned()),
         Subject::Ticket(id) => Some(format!("/tickets/{id}")),
+        Subject::Storage => Some("/storage".to_owned()),
         Subject::Mail => Some("/desk/mail".to_owned()),
     }
 }

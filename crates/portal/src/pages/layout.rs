@@ -42,7 +42,11 @@ fn tabs(me: &Me, path: &str) -> Vec<Tab> {
         (&["/submit"], "Submit", me.runs_jobs),
         (&["/free"], "Free now", true),
         (&["/software"], "Software", true),
-        (&["/projects", "/proposals", "/propose"], "Projects", true),
+        (
+            &["/projects", "/proposals", "/propose", "/storage"],
+            "Projects",
+            true,
+        ),
         (&["/guide", "/courses", "/surveys"], "Learn", true),
         (
             if me.staff {

@@ -21,6 +21,7 @@ mod shown;
 mod sign_in;
 mod software;
 mod starters;
+mod storage;
 mod submit;
 mod surveys;
 mod ticket;
@@ -71,6 +72,9 @@ pub fn routes() -> Vec<Route> {
         post("/projects/{project}/reopen", Administrator, project_forms::reopen, project::page),
         post("/projects/{project}/grant", Administrator, project_forms::grant, project::page),
         post("/projects/{project}/settings", Administrator, project_forms::settings, project::page),
+        get("/storage", Anyone, storage::page),
+        post("/storage/exempt", Anyone, storage::ask, storage::page),
+        post("/storage/decide", Administrator, storage::decide, storage::page),
         get("/propose", Anyone, proposals::form),
         post("/propose", Anyone, proposals::file, proposals::form),
         get("/proposals", Anyone, proposals::list),

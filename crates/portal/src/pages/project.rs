@@ -11,7 +11,11 @@ use super::shown::{Badge, Clipped, Dated, Sentence, Shown};
 use crate::reply::Outcome;
 use crate::visit::Visit;
 
-pub const TABS: [(&str, &str); 2] = [("/projects", "Projects"), ("/proposals", "Proposals")];
+pub const TABS: [(&str, &str); 3] = [
+    ("/projects", "Projects"),
+    ("/proposals", "Proposals"),
+    ("/storage", "Storage"),
+];
 /// A page shows this many of each; `hpcsite project show` has them all.
 const MOST_MEMBERS: usize = 200;
 const MOST_GRANTS: usize = 20;

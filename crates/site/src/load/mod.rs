@@ -13,6 +13,7 @@ mod provision;
 mod room;
 mod slurm;
 mod software;
+mod storage;
 mod twin;
 mod value;
 
@@ -226,6 +227,7 @@ fn build(root: &Value) -> Option<Site> {
         desk: desk::read(&file.table("desk"), &site, &partitions),
         mail: mail::read(&file.table("mail")),
         partitions,
+        storage: storage::read(&file.table("storage")),
         room: room::read(&file.table("room")),
         licences: policy::licences(&file),
         priority: policy::priority(&file.table("priority")),

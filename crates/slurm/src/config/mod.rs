@@ -22,5 +22,5 @@ pub use self::document::{Document, Entry, Fault, Faults, Pair, Place};
 pub use self::files::install;
 pub use self::installed::{Target, conf_path, installed_version};
 pub use self::plan::{FilePlan, Plan};
-pub use self::render::{HEALTH_CHECK, Rendered, TASK_PROLOG, render};
+pub use self::render::{EPILOG, HEALTH_CHECK, Rendered, TASK_PROLOG, render};
 pub use self::versions::{Concern, concerns};

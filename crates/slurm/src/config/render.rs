@@ -15,6 +15,7 @@ const BANNER: &str =
 
 /// What Slurm runs in the site's folder of hooks.
 pub const TASK_PROLOG: &str = "task-prolog";
+pub const EPILOG: &str = "epilog";
 pub const HEALTH_CHECK: &str = "health-check";
 
 /// Slurm's files, as a site would have them.
@@ -151,6 +152,7 @@ fn values(site: &Site, target: &Target) -> HashMap<&'static str, Option<String>>
         ("kill_wait",         always(site.scheduling.kill_wait.0.min(machine::MOST_U16))),
         ("max_requeues",      always(site.scheduling.max_requeues).filter(|_| target.version >= MAX_BATCH_REQUEUE)),
         ("task_prolog",       hook(TASK_PROLOG)),
+        ("epilog",            hook(EPILOG).filter(|_| site.storage.temporary.is_some())),
         ("health_check",      hook(HEALTH_CHECK).filter(|_| site.health.scheduled)),
         ("health_interval",   always(site.health.interval.0).filter(|_| site.health.scheduled && slurm.hooks.is_some())),
         ("window",            always(window)),

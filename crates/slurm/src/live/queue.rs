@@ -1,5 +1,9 @@
 //! The controller's queue.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
 use sched::JobRef;
 use site::Time;
 
@@ -43,6 +47,24 @@ impl Slurm {
 
     pub fn queued_in(&self, partitions: &str) -> Result<Vec<Queued>, SlurmError> {
         self.queue(&format!("--partition={partitions}"))
+    }
+
+    /// The working folder of every job that waits or runs. Each ends in a mark of its own, since a
+    /// name may have a newline.
+    pub fn work_folders(&self) -> Result<Vec<PathBuf>, SlurmError> {
+        let args = ["--noheader", "--all", "--format=%Z\x1f"];
+        let mut bytes = Vec::new();
+        self.stream("squeue", &args, |text| {
+            text.read_to_end(&mut bytes)
+                .map_err(|error| error.to_string())
+        })?;
+        let folders = bytes
+            .split(|&byte| byte == 0x1f)
+            .map(|it| it.strip_prefix(b"\n").unwrap_or(it));
+        Ok(folders
+            .filter(|it| !it.is_empty())
+            .map(|it| OsStr::from_bytes(it).into())
+            .collect())
     }
 
     fn queue(&self, selection: &str) -> Result<Vec<Queued>, SlurmError> {

@@ -2,12 +2,14 @@
 
 mod drawing;
 mod racks;
+mod storage;
 
 use ledger::{Allocation, Tariff};
 use serde::Serialize;
 use site::{NodeType, Power, Role, Seconds, Site, Su};
 
 pub use self::racks::{Bound, Layout, Rack, Stack};
+pub use self::storage::Storage;
 use crate::tidy;
 
 const YEAR: Seconds = Seconds(365 * Seconds::DAY.0);
@@ -25,6 +27,8 @@ pub struct Plan {
     pub racks: Option<Layout>,
     pub price: Option<f64>,
     pub currency: String,
+    /// Null unless the site file has `[storage.system]`.
+    pub storage: Option<Storage>,
     /// What does not fit.
     pub problems: Vec<String>,
     /// What could not be worked out, and the key that it needs.
@@ -254,6 +258,7 @@ impl Plan {
                 .map(|kind| Some(kind.of.physical.price? * kind.count()))
                 .sum::<Option<f64>>()
                 .map(tidy),
+            storage: Storage::of(site),
             currency: site.room.currency.clone(),
             problems,
             missing: missing(&kinds),

@@ -3,17 +3,20 @@
 use std::collections::BTreeMap;
 
 use protocol::{
-    GetMachine, GetProjects, GetProposals, GetStatus, ListQueue, Matter, Paging, Stage, Subject,
+    ExemptionState, GetMachine, GetProjects, GetProposals, GetStatus, GetStorage, ListQueue,
+    Matter, Paging, Stage, Subject,
 };
 use site::{Seconds, Time, hostlist};
 
 use super::{Done, Errand};
+use crate::daemon::storekeeper::STORAGE_FAULT;
 
 /// Of each kind. The rest are only counted.
 const MOST: usize = 12;
 const LONG_WAIT: Seconds = Seconds(2 * Seconds::DAY.0);
 /// A proposal becomes urgent after this long.
 const OVERDUE: Seconds = Seconds(7 * Seconds::DAY.0);
+const SOON_FULL: Seconds = Seconds(30 * Seconds::DAY.0);
 /// The ledger is stale after this many cycles without news from Slurm.
 const STALE_CYCLES: u64 = 10;
 
@@ -87,6 +90,7 @@ impl Errand<'_> {
         });
         matters.extend(some("proposals", proposals));
         matters.extend(self.desk_matters(now)?);
+        matters.extend(some("matters of storage", self.storage_matters(now)?));
 
         let projects = self
             .call(GetProjects::default())?
@@ -105,6 +109,27 @@ impl Errand<'_> {
         matters.extend(some("warnings on projects", projects));
         matters.sort_by_key(|matter| !matter.urgent);
         Ok(matters)
+    }
+
+    fn storage_matters(&self, now: Time) -> Done<Vec<Matter>> {
+        if self.site.storage.areas.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (view, zone) = (self.call(GetStorage)?, &self.site.timezone);
+        let filling = view.areas.iter().filter_map(|area| {
+            let full = area.whole.full.filter(|&full| full < now + SOON_FULL)?;
+            let text = format!("the area {} is full by {}", area.whole.name, full.day(zone));
+            Some(matter(full < now + OVERDUE, Subject::Storage, text))
+        });
+        let waiting = (view.exemptions.iter())
+            .filter(|it| it.state == ExemptionState::Pending && now < it.until);
+        let waiting = waiting.map(|it| {
+            let text = format!("{} asks that {} outlast the purge", it.user, it.path);
+            matter(false, Subject::Storage, text)
+        });
+        let fault = self.door.read(|store| store.mark(STORAGE_FAULT))?;
+        let fault = (!fault.is_empty()).then(|| matter(true, Subject::Storage, fault));
+        Ok(filling.chain(waiting).chain(fault).collect())
     }
 
     fn nodes_out(&self) -> Done<Vec<Matter>> {

@@ -37,6 +37,7 @@ impl Errand<'_> {
             Request::GetNodeSheet(get) => Reply::GetNodeSheet(self.node_sheet(&get, now)?.into()),
             Request::GetNodeMetrics(_) => Reply::GetNodeMetrics(self.monitor().metrics(now).into()),
             Request::GetJobReport(get) => Reply::GetJobReport(self.job_report(get.job)?.into()),
+            Request::RecordIo(it) => Reply::RecordIo(self.record_io(*it)?.into()),
             Request::GetHeatMap(get) => {
                 let only = get.nodes.as_deref().map(hostlist::expand).transpose()?;
                 let map = self

@@ -4,9 +4,13 @@ use std::sync::PoisonError;
 
 use node::monitor::Track;
 use node::report::{Accounted, Facts, report};
-use protocol::{GetReceipt, JobReport, ReceiptRun, Refusal, RefusalKind};
+use protocol::{
+    GetReceipt, IoReport, JobProblem, JobProblemKind, JobReport, ReceiptRun, RecordIo, Refusal,
+    RefusalKind,
+};
 use sched::{JobRef, Owner};
-use site::{Seconds, Time};
+use site::text::printable;
+use site::{Seconds, Su, Time};
 use slurm::live::{Slurm, Used};
 
 use super::{Done, Errand};
@@ -15,12 +19,30 @@ use super::{Done, Errand};
 const SAMPLED_BY_SLURM: Seconds = Seconds::MINUTE;
 /// For pages that are loaded again and again.
 const MOST_REMEMBERED: usize = 256;
+const MOST_FINDINGS: usize = 10;
+const LONGEST_FINDING: usize = 1000;
 
 /// The id and the user that a run's processes have, and what its engine has counted.
 type Counted = Option<(u64, u32, Accounted)>;
 
+/// Its cost is not estimated again: the cores that waited for it are counted as idle.
+fn add_io(report: &mut JobReport, io: IoReport) {
+    if report.problems.is_empty() && !io.findings.is_empty() {
+        report.summary += " Darshan found trouble in its I/O.";
+    }
+    report
+        .problems
+        .extend(io.findings.into_iter().map(|found| JobProblem {
+            kind: JobProblemKind::SlowIo,
+            text: found.text,
+            advice: found.advice,
+            wasted_su: Su::ZERO,
+        }));
+}
+
 impl Errand<'_> {
-    pub(super) fn job_report(&self, job: JobRef) -> Done<JobReport> {
+    /// Whose job it is, and its costliest last run, if the caller may look into it.
+    fn inspected(&self, job: JobRef) -> Done<(Owner, ReceiptRun)> {
         let receipt = self.call(GetReceipt { job })?;
         let owner = Owner {
             user: receipt.user,
@@ -38,6 +60,24 @@ impl Errand<'_> {
                     remedy,
                 )
             })?;
+        Ok((owner, run.clone()))
+    }
+
+    pub(super) fn record_io(&self, RecordIo { job, mut report }: RecordIo) -> Done<()> {
+        let (_, run) = self.inspected(job)?;
+        report.findings.truncate(MOST_FINDINGS);
+        let texts = (report.findings.iter_mut()).flat_map(|it| [&mut it.text, &mut it.advice]);
+        for text in texts.chain(&mut report.setstripe) {
+            *text = printable(text).chars().take(LONGEST_FINDING).collect();
+        }
+        (self.door).change(move |centre, _| {
+            Ok(centre.store().put_job_io(&run.job, run.started, &report)?)
+        })
+    }
+
+    pub(super) fn job_report(&self, job: JobRef) -> Done<JobReport> {
+        let (owner, run) = self.inspected(job)?;
+        let run = &run;
         let task = run.job.parse().unwrap_or(job);
         let counted = match self.slurm() {
             Some(slurm) => self.counted_by_slurm(&slurm, task, run),
@@ -54,7 +94,7 @@ impl Errand<'_> {
         let (id, uid, accounted) = counted.unwrap_or_else(unaided);
         let partition = self.site.partition_named(run.partition.as_str());
         let partition = partition.map(|id| self.site.partition(id));
-        Ok(report(&Facts {
+        let mut report = report(&Facts {
             whole_nodes: partition.is_some_and(|partition| partition.whole_nodes),
             most: partition.and_then(|partition| {
                 let memories = partition.nodes.iter().map(|&n| self.site.type_of(n).memory);
@@ -63,7 +103,14 @@ impl Errand<'_> {
             track: self.track(id, uid, run)?,
             accounted,
             run,
-        }))
+        });
+        if let Some(io) = self
+            .door
+            .read(|store| store.job_io(&run.job, run.started))?
+        {
+            add_io(&mut report, io);
+        }
+        Ok(report)
     }
 
     fn counted_here(&self, task: JobRef, run: &ReceiptRun) -> Done<Counted> {

@@ -126,6 +126,10 @@ impl Centre {
         Ok(())
     }
 
+    pub(super) fn can_mail(&self, user: &UserName) -> bool {
+        sending(self.site()).is_some_and(|mail| mail.address_of(user).is_some())
+    }
+
     fn post(&mut self, mail: Option<Outgoing>, now: Time) -> store::Result<()> {
         self.pending.has_mail |= mail.is_some();
         mail.iter()

@@ -7,7 +7,7 @@ use centre::Home;
 use node::link::Key;
 use node::replace_file;
 use site::{Site, hostlist};
-use slurm::config::{HEALTH_CHECK, TASK_PROLOG};
+use slurm::config::{EPILOG, HEALTH_CHECK, TASK_PROLOG};
 use slurm::live::Slurm;
 
 use crate::commands::Global;
@@ -112,14 +112,34 @@ fn scripts(
     path: &str,
     home: &Home,
     file: &Path,
-) -> [(&'static str, String); 2] {
-    [
+) -> Vec<(&'static str, String)> {
+    let temporary = site.storage.temporary.as_ref();
+    let private = temporary.map(|folder| quoted(folder.join(format!("hpcsite-{}-", site.name))));
+    let staging = private.as_ref().map(|private| {
+        format!(
+            include_str!("stage-in.sh.in"),
+            path = path,
+            hpcsite = hpcsite,
+            private = private,
+            shared = quoted(site.storage.shared.clone().unwrap_or_default()),
+            spool = quoted(&site.slurm.folders.spool)
+        )
+    });
+    let epilog = private.map(|private| {
+        format!(
+            include_str!("epilog.sh.in"),
+            hpcsite = hpcsite,
+            private = private
+        )
+    });
+    let always = [
         (
             TASK_PROLOG,
             format!(
                 include_str!("task-prolog.sh.in"),
                 g2g = site.slurm.g2g,
                 record = quoted(software::Tree::of(site, home.path()).record()),
+                staging = staging.unwrap_or_default(),
                 hpcsite = hpcsite
             ),
         ),
@@ -133,7 +153,11 @@ fn scripts(
                 site = quoted(file)
             ),
         ),
-    ]
+    ];
+    always
+        .into_iter()
+        .chain(epilog.map(|script| (EPILOG, script)))
+        .collect()
 }
 
 /// Where an image has its agent, and an overlay its site file.
