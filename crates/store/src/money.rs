@@ -119,9 +119,9 @@ impl Store {
                     posting.amount.0
                 ])?;
             }
-            clerk.file(number, entry, &filing)?;
+            clerk.file(number, entry, &filing);
         }
-        Ok(())
+        clerk.finish()
     }
 
     /// Visits every entry in order, with its number.

@@ -44,6 +44,13 @@ impl Sums {
     }
 }
 
+/// In the order of a table's key, each row lands beside the one before, which is much quicker.
+fn in_order<T, K: Ord>(rows: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<T> {
+    let mut rows = Vec::from_iter(rows);
+    rows.sort_by_cached_key(key);
+    rows
+}
+
 impl Store {
     pub(crate) fn write_sums(&self) -> Result<()> {
         self.sums.money.take().write(self)?;

@@ -130,10 +130,11 @@ impl RunRecord {
 
 impl Store {
     pub fn put_run(&self, run: &RunRecord) -> Result<()> {
-        let placement = self.tally(run)?;
+        let count = "SELECT count(*) FROM runs WHERE id = ?1";
+        let is_known = self.one(count, [Unsigned(run.id.0)], |row| row.get(0))?;
+        let placement = self.tally(run, is_known)?;
         // An upsert can abort, so SQLite would journal each page that it changes.
-        let is_known = "SELECT count(*) FROM runs WHERE id = ?1";
-        let sql = match self.one(is_known, [Unsigned(run.id.0)], |row| row.get(0))? {
+        let sql = match is_known {
             true => include_str!("../sql/update_run.sql"),
             false => include_str!("../sql/add_run.sql"),
         };

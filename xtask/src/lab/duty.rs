@@ -72,7 +72,15 @@ pub fn run(binary: &Path) -> Result<()> {
         lab.restore()?;
         lab.failover()
     };
-    story().map_err(|error| scratch.with_logs(error))
+    story().map_err(|error| {
+        let jobs = lab
+            .escha
+            .shell
+            .ok("scontrol show job; scontrol show reservation; sinfo; sacct -aX");
+        other.with_logs(
+            scratch.with_logs(anyhow::anyhow!("{error:#}\n{}", jobs.unwrap_or_default())),
+        )
+    })
 }
 
 fn shown(after: u64) -> String {

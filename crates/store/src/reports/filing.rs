@@ -7,7 +7,7 @@ use rusqlite::{CachedStatement, OptionalExtension, Row, params};
 use rustc_hash::FxHashMap;
 use site::{PartitionName, ProjectName, Time, UserName};
 
-use super::{Day, Flow, Heading};
+use super::{Day, Flow, Heading, in_order};
 use crate::column::{Columns, Unsigned, Word};
 use crate::{Result, Store};
 
@@ -15,6 +15,7 @@ use crate::{Result, Store};
 /// adopted from Slurm, and the correction that squared it with Slurm's counter.
 pub const BROUGHT_FORWARD: Time = Time(0);
 
+#[derive(Clone)]
 pub(crate) struct Filing {
     pub dated: Time,
     heading: Heading,
@@ -30,16 +31,16 @@ pub(super) struct Sums {
 pub(crate) struct Clerk<'a> {
     store: &'a Store,
     find_run: CachedStatement<'a>,
-    add_movement: CachedStatement<'a>,
+    /// Each with the number of its entry.
+    movements: Vec<(&'a ProjectName, i64, Filing, Flow)>,
 }
 
-impl Clerk<'_> {
-    pub fn new(store: &Store) -> Result<Clerk<'_>> {
+impl<'a> Clerk<'a> {
+    pub fn new(store: &'a Store) -> Result<Clerk<'a>> {
         Ok(Clerk {
             store,
             find_run: store.writer("SELECT ended, user, partition FROM runs WHERE id = ?1")?,
-            add_movement: store
-                .writer("INSERT INTO movements VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)")?,
+            movements: Vec::new(),
         })
     }
 
@@ -82,7 +83,7 @@ impl Clerk<'_> {
         })
     }
 
-    pub fn file(&mut self, number: i64, entry: &Entry, filing: &Filing) -> Result<()> {
+    pub fn file(&mut self, number: i64, entry: &'a Entry, filing: &Filing) {
         let mut flows = BTreeMap::<&ProjectName, Flow>::new();
         for posting in &entry.postings {
             let flow = flows.entry(&posting.project).or_default();
@@ -92,10 +93,25 @@ impl Clerk<'_> {
                 Account::Site | Account::Expired => {}
             }
         }
-        let (Filing { dated, heading }, day) = (filing, Day::of(filing.dated));
-        let sums = &mut *self.store.sums.money.borrow_mut();
-        for (project, flow) in flows {
-            self.add_movement.execute(params![
+        let filed = flows
+            .into_iter()
+            .map(|(project, flow)| (project, number, filing.clone(), flow));
+        self.movements.extend(filed);
+    }
+
+    /// Writes what was filed.
+    pub fn finish(self) -> Result<()> {
+        let sql = "INSERT INTO movements VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)";
+        let (mut add, sums) = (
+            self.store.writer(sql)?,
+            &mut *self.store.sums.money.borrow_mut(),
+        );
+        let movements = in_order(self.movements, |(project, _, filing, _)| {
+            (Day::of(filing.dated), *project, filing.dated)
+        });
+        for (project, number, Filing { dated, heading }, flow) in movements {
+            let day = Day::of(dated);
+            add.execute(params![
                 day.0,
                 project.as_str(),
                 dated.0,
@@ -109,7 +125,7 @@ impl Clerk<'_> {
             *sums.days.entry((day, project.clone())).or_default() += flow;
             *sums
                 .weeks
-                .entry((day.week(), project.clone(), heading.clone()))
+                .entry((day.week(), project.clone(), heading))
                 .or_default() += flow;
         }
         Ok(())
@@ -132,8 +148,9 @@ impl Sums {
                 to_grants,
                 to_spent,
             },
-        ) in self.days
-        {
+        ) in in_order(self.days, |((day, project), _)| {
+            (day.week(), project.clone(), *day)
+        }) {
             add.execute(params![
                 day.week(),
                 project.as_str(),
@@ -143,7 +160,9 @@ impl Sums {
             ])?;
         }
         let mut add = store.writer(include_str!("../../sql/reports/add_wallet_week.sql"))?;
-        for ((week, project, heading), flow) in self.weeks {
+        for ((week, project, heading), flow) in in_order(self.weeks, |((week, project, _), _)| {
+            (*week, project.clone())
+        }) {
             add.execute(params![
                 week,
                 project.as_str(),

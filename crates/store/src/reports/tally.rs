@@ -4,10 +4,10 @@ use rusqlite::params;
 use rustc_hash::FxHashMap;
 use site::{PartitionName, ProjectName, Su, UserName};
 
-use super::Day;
 use super::ended::Ended;
 use super::hardware::Part;
 use super::load::Step;
+use super::{Day, in_order};
 use crate::column::Unsigned;
 use crate::{Result, RunRecord, Store};
 
@@ -59,12 +59,13 @@ impl Wait {
 
 impl Store {
     /// Call it before `run` replaces what is stored. Returns the placement to store with it.
-    pub(crate) fn tally(&self, run: &RunRecord) -> Result<Vec<Part>> {
+    pub(crate) fn tally(&self, run: &RunRecord, is_known: bool) -> Result<Vec<Part>> {
         const STORED: &str = concat!(
             include_str!("../../sql/reports/select_ended.sql"),
             "WHERE id = ?1 AND ended IS NOT NULL"
         );
-        let old = self.all(STORED, [Unsigned(run.id.0)], Ended::read)?.pop();
+        let old = is_known.then(|| self.all(STORED, [Unsigned(run.id.0)], Ended::read));
+        let old = old.transpose()?.and_then(|mut rows| rows.pop());
         let new = match run.ended {
             Some(at) => Some(Ended::of(run, at, self.placement(run)?)),
             None => None,
@@ -98,7 +99,7 @@ impl Tally {
             return Ok(());
         }
         let mut add = store.writer(include_str!("../../sql/reports/add_use_day.sql"))?;
-        for ((day, project, user), usage) in self.usage {
+        for ((day, project, user), usage) in in_order(self.usage, |(key, _)| key.clone()) {
             let Usage {
                 runs,
                 core_s,
@@ -127,7 +128,7 @@ impl Tally {
             ])?;
         }
         let mut add = store.writer(include_str!("../../sql/reports/add_load_step.sql"))?;
-        for ((quarter, node_type), step) in self.load {
+        for ((quarter, node_type), step) in in_order(self.load, |(key, _)| key.0) {
             add.execute(params![
                 quarter,
                 node_type,
