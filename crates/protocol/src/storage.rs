@@ -199,6 +199,7 @@ impl IoPattern {
 #[serde(rename_all = "snake_case")]
 pub enum IoTrouble {
     OneWriter,
+    Straggler,
     Small,
     Unaligned,
     NotCollective,
@@ -231,6 +232,21 @@ pub struct IoReport {
     pub findings: Vec<IoFinding>,
     /// Darshan had no room for all its files.
     pub is_partial: bool,
+}
+
+impl IoReport {
+    /// Whether it took under a hundredth of the run, even if one process did all of it.
+    pub fn is_slight(&self) -> bool {
+        let is_serial = self.pattern == Some(IoPattern::OneWriter);
+        let seconds = self.io_s
+            * if is_serial {
+                self.processes as f64
+            } else {
+                1.0
+            };
+        let has_straggler = (self.findings.iter()).any(|it| it.trouble == IoTrouble::Straggler);
+        seconds > 0.0 && seconds < self.run_s / 100.0 && !has_straggler
+    }
 }
 
 /// Keeps it for the job's report.

@@ -66,7 +66,7 @@ impl Centre {
         now: Time,
     ) -> Done<Submitted> {
         check_sizes(&submission)?;
-        let unread = Directives::check(&submission.script.0, &self.site().storage)?;
+        let unread = Directives::check(&submission.script.0, self.site())?;
         let ask = &submission.details.ask;
         if ask.nice < 0 {
             self.may_favour(caller, "give a job a negative --nice")?;

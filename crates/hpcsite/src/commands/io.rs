@@ -109,6 +109,11 @@ fn write(out: &mut dyn Write, it: &IoReport) -> io::Result<()> {
         .try_for_each(|line| writeln!(out, "Striping   {}", printable(line)))?;
     if it.findings.is_empty() {
         writeln!(out, "\nNothing in it looks slow.")?;
+    } else if it.is_slight() {
+        writeln!(
+            out,
+            "\nThat is under 1% of the run, so mending what follows gains little."
+        )?;
     }
     it.findings
         .iter()

@@ -242,6 +242,13 @@ fn warnings(site: &Site, version: SlurmVersion) -> Vec<String> {
             folder.display()
         ));
     }
+    let hooks = (site.slurm.hooks.as_ref()).filter(|_| site.storage.temporary.is_some());
+    if let Some(folder) = hooks.filter(|folder| !folder.join(EPILOG).exists()) {
+        warnings.push(format!(
+            "{} has no {EPILOG} on this host, and a node without it is drained after its first job; run `hpcsite node hooks` on each",
+            folder.display()
+        ));
+    }
     if version < MAX_BATCH_REQUEUE && site.scheduling.max_requeues != 5 {
         warnings.push(format!(
             "max_requeues has no effect before Slurm {MAX_BATCH_REQUEUE}: it is always 5"

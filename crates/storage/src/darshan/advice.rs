@@ -74,7 +74,7 @@ impl Profile {
         let count = (file.bytes() / Bytes::GIB.0)
             .min(writers)
             .min(known.unwrap_or(USUAL_TARGETS));
-        let access = Bytes(file.bytes() / file.accesses.max(1))
+        let access = Bytes(file.bytes().checked_div(file.accesses).unwrap_or(0))
             .mib()
             .clamp(1, 16);
         (count.max(1), 1 << access.ilog2())
@@ -107,6 +107,7 @@ impl Profile {
                 .and_then(|line| misstriped(pattern, file, count, line));
             let findings = [
                 self.lone_writer(pattern),
+                self.straggler(pattern),
                 self.small(pattern),
                 self.unaligned(file),
                 self.uncollective(pattern),
@@ -138,6 +139,30 @@ impl Profile {
                 advice: "Have all write at once, with collective MPI-IO, parallel HDF5 or PnetCDF."
                     .into(),
             }
+        })
+    }
+
+    fn straggler(&self, pattern: IoPattern) -> Option<IoFinding> {
+        let mut times: Vec<_> = self
+            .own_s
+            .iter()
+            .map(|(&rank, &seconds)| (seconds, rank))
+            .collect();
+        times.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        let (&(slowest, rank), &(usual, _)) = times.last().zip(times.get(times.len() / 2))?;
+        let its_files = self
+            .files
+            .values()
+            .filter(|file| file.by_rank.contains_key(&rank));
+        let file = its_files.max_by(|a, b| a.seconds.total_cmp(&b.seconds))?;
+        let place = file.target.filter(|_| file.stripes == 1);
+        let place = place.map_or(String::new(), |index| {
+            format!(" Its slowest file was on target {index}.")
+        });
+        (pattern == IoPattern::FilePerProcess && slowest >= 10.0 && slowest >= 5.0 * usual).then(|| IoFinding {
+            trouble: IoTrouble::Straggler,
+            text: format!("Process {rank} spent {slowest:.0} s in I/O, and the median one {usual:.0} s.{place}"),
+            advice: "If it had no more to move than the others, tell the helpdesk: a disk or a server may be slow.".into(),
         })
     }
 

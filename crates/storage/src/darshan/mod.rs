@@ -29,6 +29,8 @@ pub struct Profile {
     metadata_calls: u64,
     data_s: f64,
     metadata_s: f64,
+    /// By rank, in files that were not folded.
+    own_s: BTreeMap<i64, f64>,
     /// Of MPI-IO.
     collective: u64,
     independent: u64,
@@ -47,6 +49,9 @@ struct File {
     accesses: u64,
     alignment: u64,
     stripes: u64,
+    /// The index of its first Lustre target.
+    target: Option<u64>,
+    seconds: f64,
 }
 
 impl File {

@@ -39,8 +39,8 @@ impl Profile {
         }
         let (rank, id) = (word(&mut rest).parse().ok()?, word(&mut rest).parse().ok()?);
         let (_, counter) = word(&mut rest).split_once('_')?;
-        let is_layout =
-            ["OSTS", "STRIPE_WIDTH"].contains(&counter) || counter.ends_with("STRIPE_COUNT");
+        let is_layout = ["OSTS", "STRIPE_WIDTH", "STRIPE_COUNT", "OST_ID_0"];
+        let is_layout = is_layout.iter().any(|name| counter.ends_with(name));
         // These may be words, or nan.
         if module == "LUSTRE" && !is_layout || counter.contains("VARIANCE") {
             return Some(());
@@ -64,6 +64,10 @@ impl Profile {
         let add = |sum: &mut u64| *sum = sum.saturating_add(count);
         match (module, counter) {
             ("LUSTRE", "OSTS") => self.targets = self.targets.max(count),
+            ("LUSTRE", "OST_ID_0" | "COMP1_OST_ID_0") => {
+                file.target = (value >= 0.0).then_some(count)
+            }
+            ("LUSTRE", _) if counter.ends_with("OST_ID_0") => {}
             ("LUSTRE", _) => file.stripes = file.stripes.max(count),
             ("MPI-IO", "COLL_READS" | "COLL_WRITES" | "SPLIT_READS" | "SPLIT_WRITES") => {
                 add(&mut self.collective)
@@ -84,8 +88,18 @@ impl Profile {
                 file.one_ranks_bytes = file.one_ranks_bytes.max(count)
             }
             (_, "OPENS" | "STATS") => add(&mut self.metadata_calls),
-            (_, "F_READ_TIME" | "F_WRITE_TIME") => self.data_s += seconds,
-            (_, "F_META_TIME") => self.metadata_s += seconds,
+            (_, "F_READ_TIME" | "F_WRITE_TIME" | "F_META_TIME") => {
+                let is_data = counter != "F_META_TIME";
+                *(if is_data {
+                    &mut self.data_s
+                } else {
+                    &mut self.metadata_s
+                }) += seconds;
+                file.seconds += seconds;
+                if rank >= 0 {
+                    *self.own_s.entry(rank).or_default() += seconds;
+                }
+            }
             ("POSIX", "READS" | "WRITES") => [&mut self.accesses, &mut file.accesses]
                 .into_iter()
                 .for_each(add),

@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use site::{Storage, suggest, text};
+use site::{EngineKind, Site, suggest, text};
 
 use crate::{Error, Result};
 
@@ -119,9 +119,19 @@ impl Directives {
     }
 
     /// Checks a script at its submission, when the job's own variables are not yet known.
-    pub fn check(script: &[u8], storage: &Storage) -> Result<Vec<String>> {
+    pub fn check(script: &[u8], site: &Site) -> Result<Vec<String>> {
+        if !is_mentioned(script) {
+            return Ok(Vec::new());
+        }
         let found = Directives::parse(script, &|_| Some("x".to_owned()))?;
-        match found.is_shared && storage.shared.is_none() {
+        let has_hooks = site.slurm.hooks.is_some() && site.storage.temporary.is_some();
+        if site.engine == EngineKind::Slurm && !has_hooks && !found.transfers.is_empty() {
+            return Err(Error::new(
+                "the script stages files, and this site's Slurm is not set up for that",
+                "an administrator can add temporary to [storage], and hooks to [slurm]",
+            ));
+        }
+        match found.is_shared && site.storage.shared.is_none() {
             true => Err(no_shared_storage()),
             false => Ok(found.warnings),
         }

@@ -58,6 +58,7 @@ pub fn run(root: &Shell) -> Result<()> {
         ] {
             root.prints(&format!("darshan-parser $DARSHAN/darshan/{log}.darshan | hpcsite job io - --json | jq -r .pattern"), pattern)?;
         }
+        root.ok("hpcsite job io $DARSHAN/darshan/tests/input/sample-badost.darshan | grep 'on target 14'")?;
         let job = root.ok("sbatch --parsable --wait --wrap true")?;
         root.ok(&format!("day=../darshan/$(date +%Y/%-m/%-d); mkdir -p $day; cp $DARSHAN/darshan/tests/input/sample.darshan $day/root_vpic_id{job}-77_1-1-1-1_1.darshan"))?;
         root.ok(&format!("hpcsite job report {job} | grep 'began inside a block'"))

@@ -99,7 +99,7 @@ pub fn on_slurm(binary: &Path) -> Result<()> {
     ))?;
     let ann = root.as_user("nobody");
     let story = || {
-        ann.awaits("srun -Q echo in", "in")?;
+        ann.awaits("srun -Q --immediate=5 echo in", "in")?;
         run(&root, "Slurm")?;
         check(
             "Slurm: the purge spares the folder of a running job",

@@ -9,6 +9,7 @@ use site::{ProjectName, Time};
 use slurm::Script;
 use slurm::live::{Origin, Slurm};
 use slurm::options::{Options, SBATCH};
+use storage::stage::Directives;
 
 use super::{Done, Errand, unavailable};
 use crate::daemon::deputy;
@@ -46,7 +47,10 @@ impl Errand<'_> {
         warnings.extend(self.module_warnings(&job.script));
         submission.test_only |= job.test_only;
         let mut launched = match self.slurm() {
-            Some(slurm) => self.submit_to_slurm(&slurm, job.options, submission)?,
+            Some(slurm) => {
+                warnings.extend(Directives::check(&submission.script.0, &self.site)?);
+                self.submit_to_slurm(&slurm, job.options, submission)?
+            }
             None => self.submit_here(submission)?,
         };
         launched.warnings.extend(warnings);

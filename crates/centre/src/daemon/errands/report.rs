@@ -27,6 +27,9 @@ type Counted = Option<(u64, u32, Accounted)>;
 
 /// Its cost is not estimated again: the cores that waited for it are counted as idle.
 fn add_io(report: &mut JobReport, io: IoReport) {
+    if io.is_slight() {
+        return;
+    }
     if report.problems.is_empty() && !io.findings.is_empty() {
         report.summary += " Darshan found trouble in its I/O.";
     }

@@ -34,6 +34,9 @@ pub fn run(
     submission: &Submission,
     mut tails: Tails,
 ) -> Outcome {
+    if let Ok(site) = crate::commands::storage::site() {
+        storage::stage::Directives::check(&submission.script.0, &site)?;
+    }
     let job = submit(slurm, options, submission)?;
     let mut scancel = slurm.as_user("scancel")?;
     cancel_on_interrupt(job, move || {
