@@ -13,7 +13,7 @@ use crate::reply::{Outcome, Problem};
 use crate::visit::Visit;
 
 /// The fullest come first.
-const MOST_LISTED: usize = 25;
+const MOST_LISTED: usize = 10;
 /// How far a chart looks ahead.
 const AHEAD: Seconds = Seconds(120 * Seconds::DAY.0);
 
