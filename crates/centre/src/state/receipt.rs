@@ -15,7 +15,7 @@ use super::{Answer, Centre, Done};
 /// On Slurm, an id that comes again after this long has wrapped around, and is another job's.
 const ID_REUSE: Seconds = Seconds(30 * Seconds::DAY.0);
 /// A load is dated by the file server's clock.
-const CLOCKS_DIFFER: Seconds = Seconds::HOUR;
+const CLOCKS_DIFFER: Seconds = Seconds(5);
 
 /// The runs of the embedded engine's job that `target` names by its root.
 fn embedded_runs(store: &Store, target: JobRef) -> Done<(Vec<RunRecord>, Vec<State>)> {
