@@ -1,6 +1,7 @@
 //! The files that follow from the site file alone: what a login sources, Lmod's hook, the defaults,
 //! the targets, and the script that runs images.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -82,6 +83,20 @@ fn defaults(site: &Site) -> String {
     fill(include_str!("../templates/defaults.lua"), &values)
 }
 
+/// The storage areas, where jobs keep their passing files, and what the site adds.
+fn binds(site: &Site) -> Result<Vec<PathBuf>> {
+    let storage = &site.storage;
+    let areas = storage.areas.iter().map(|area| &area.path);
+    let all = areas
+        .chain(&storage.temporary)
+        .chain(&storage.shared)
+        .chain(&site.software.binds);
+    // In order, a folder is bound before any that lies in it.
+    let all = BTreeSet::from_iter(all).into_iter();
+    all.map(|path| Ok(software_path(&path.to_string_lossy())?))
+        .collect()
+}
+
 fn wanted(site: &Site, tree: &Tree) -> Result<Vec<(PathBuf, String)>> {
     software_path(&tree.root.to_string_lossy())?;
     let (support, targets) = (tree.support(), targets(site));
@@ -95,7 +110,7 @@ fn wanted(site: &Site, tree: &Tree) -> Result<Vec<(PathBuf, String)>> {
     let apptainer =
         program::required(&tree.apptainer, "apptainer").unwrap_or(tree.apptainer.clone());
     let tools = apptainer.first().and_then(|path| Path::new(path).parent());
-    let binds = Vec::from_iter(site.software.binds.iter().map(|path| shell_path(path)));
+    let binds = Vec::from_iter(binds(site)?.iter().map(|path| shell_path(path)));
     let in_shell = [
         ("LMOD", &*shell_path(&tree.lmod()?)),
         ("ROOT", &shell_path(&tree.root)),

@@ -222,7 +222,32 @@ fn command_line() -> clap::Command {
     Cli::command().subcommands(slurms)
 }
 
+/// Parses what runs for each task, stays on each node or must answer at once, without the cost of
+/// building every other command. Help and mistakes are left to the full command line.
+fn by_itself(args: &[OsString]) -> Option<Cli> {
+    fn parse<A: clap::Args>(words: &[OsString], wrap: impl FnOnce(A) -> Command) -> Option<Cli> {
+        let line = <Global as clap::Args>::augment_args(clap::Command::new("hpcsite"));
+        let matches = A::augment_args(line).try_get_matches_from(words).ok()?;
+        Some(Cli {
+            global: Global::from_arg_matches(&matches).ok()?,
+            command: wrap(A::from_arg_matches(&matches).ok()?),
+        })
+    }
+    let words = args.get(2..)?;
+    match (args[1].to_str()?, words.first()?.to_str()?) {
+        ("node", "affinity") => parse(words, |a| Command::Node(node::Command::Affinity(a))),
+        ("node", "exec") => parse(words, |a| Command::Node(node::Command::Exec(a))),
+        ("node", "agent") => parse(words, |a| Command::Node(node::Command::Agent(a))),
+        ("software", "search") => parse(words, |a| Command::Software(software::Command::Search(a))),
+        _ => None,
+    }
+}
+
 pub fn main(args: Vec<OsString>) -> ExitCode {
+    if let Some(cli) = by_itself(&args) {
+        (cli.global.site.iter()).for_each(|path| crate::on_slurm::use_site_file(path));
+        return dispatch(cli).unwrap_or_else(|failure| failure.report(""));
+    }
     let (all, in_full) = (
         command_line(),
         args.iter().any(|word| word == "--help" || word == "help"),

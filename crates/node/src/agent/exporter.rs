@@ -3,8 +3,12 @@
 
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::os::fd::AsFd;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
+
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::Sample;
 use super::kernel::{self, Kernel, Row};
@@ -58,54 +62,82 @@ const FABRIC: [(&str, &str, u64); 8] = [
 
 pub fn serve(listener: &TcpListener, root: &Root, node: &str, latest: &Mutex<Sample>) {
     let (mut kernel, mut opened) = (Kernel::open(root), Instant::now());
-    let mut out = Exposition::default();
-    for stream in listener.incoming() {
-        let Ok(mut stream) = stream else {
+    let (mut out, mut kept) = (Exposition::default(), None);
+    loop {
+        let Ok(mut stream) = next_caller(listener, &mut kept) else {
             std::thread::sleep(PATIENCE);
             continue;
         };
         if opened.elapsed() > REOPEN_EVERY {
             (kernel, opened) = (Kernel::open(root), Instant::now());
         }
-        out.text.clear();
-        let status = match wants_metrics(&mut stream) {
-            Err(_) => continue,
-            Ok(false) => {
-                out.text.push_str("The metrics are at /metrics.\n");
-                "404 Not Found"
-            }
-            Ok(true) => {
-                processors_and_memory(&mut out, &mut kernel);
-                devices(&mut out, &mut kernel, root);
-                out.gpus_and_jobs(&[(
-                    node,
-                    &latest.lock().unwrap_or_else(PoisonError::into_inner),
-                )]);
-                "200 OK"
-            }
+        let Ok(request) = Request::read(&mut stream) else {
+            continue;
         };
+        out.text.clear();
+        let status = if request.wants_metrics {
+            processors_and_memory(&mut out, &mut kernel);
+            devices(&mut out, &mut kernel, root);
+            let latest = latest.lock().unwrap_or_else(PoisonError::into_inner);
+            out.gpus_and_jobs(&[(node, &latest)]);
+            "200 OK"
+        } else {
+            out.text.push_str("The metrics are at /metrics.\n");
+            "404 Not Found"
+        };
+        let stays = request.wants_metrics && request.stays;
         let head = format!(
             "HTTP/1.1 {status}\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\n\
-             Content-Length: {}\r\nConnection: close\r\n\r\n",
-            out.text.len()
+             Content-Length: {}\r\nConnection: {}\r\n\r\n",
+            out.text.len(),
+            if stays { "keep-alive" } else { "close" }
         );
         out.text.insert_str(0, &head);
-        let _ = stream.write_all(out.text.as_bytes());
+        if stream.write_all(out.text.as_bytes()).is_ok() && stays {
+            kept = Some(stream);
+        }
     }
 }
 
-/// Reads a request's head.
-fn wants_metrics(stream: &mut TcpStream) -> io::Result<bool> {
+/// A new connection costs as much as a scrape, so the last scraper's is kept.
+fn next_caller(listener: &TcpListener, kept: &mut Option<TcpStream>) -> io::Result<TcpStream> {
+    let mut has_spoken = false;
+    if let Some(stream) = kept {
+        let mut both =
+            [stream.as_fd(), listener.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+        while poll(&mut both, PollTimeout::NONE) == Err(Errno::EINTR) {}
+        has_spoken = both[0].any() == Some(true);
+    }
+    if let Some(stream) = kept.take_if(|_| has_spoken) {
+        return Ok(stream);
+    }
+    let (stream, _) = listener.accept()?;
     stream.set_read_timeout(Some(PATIENCE))?;
     stream.set_write_timeout(Some(PATIENCE))?;
-    let (mut head, mut length, began) = ([0; 8192], 0, Instant::now());
-    while !head[..length].windows(3).any(|end| end == b"\n\r\n") {
-        match stream.read(&mut head[length..])? {
-            more @ 1.. if began.elapsed() < PATIENCE => length += more,
-            _ => return Err(io::ErrorKind::InvalidData.into()),
+    Ok(stream)
+}
+
+struct Request {
+    wants_metrics: bool,
+    /// Its sender may use the connection again.
+    stays: bool,
+}
+
+impl Request {
+    fn read(stream: &mut TcpStream) -> io::Result<Request> {
+        let (mut head, mut length, began) = ([0; 8192], 0, Instant::now());
+        while !head[..length].windows(3).any(|end| end == b"\n\r\n") {
+            match stream.read(&mut head[length..])? {
+                more @ 1.. if began.elapsed() < PATIENCE => length += more,
+                _ => return Err(io::ErrorKind::InvalidData.into()),
+            }
         }
+        let head = String::from_utf8_lossy(&head[..length]).to_ascii_lowercase();
+        Ok(Request {
+            wants_metrics: head.starts_with("get /metrics ") || head.starts_with("get /metrics?"),
+            stays: head.contains(" http/1.1\r\n") && !head.contains("\nconnection: close"),
+        })
     }
-    Ok(head.starts_with(b"GET /metrics ") || head.starts_with(b"GET /metrics?"))
 }
 
 fn processors_and_memory(out: &mut Exposition, kernel: &mut Kernel) {

@@ -73,16 +73,16 @@ pub fn run(binary: &Path) -> Result<Vec<Figure>> {
         .collect())
 }
 
-/// The agent also follows a job and reports to a centre, which the exporter does not.
+/// One agent only serves its metrics. The other also samples a job and reports to a centre, as often.
 fn beside_exporter(binary: &Path) -> Result<Vec<Figure>> {
-    let (scratch, port) = (Scratch::new()?, free_ports(3)?.start);
+    let (scratch, port) = (Scratch::new()?, free_ports(4)?.start);
     let site = format!(
         "{SMALL_SITE}[monitoring]\nlisten = '127.0.0.1:{}'\ninterval = '1s'",
-        port + 2
+        port + 3
     );
     let shell = Centre::embedded(&scratch, binary, &site)?.shell;
     shell.ok("sbatch -w n1 -n2 --wrap 'srun sleep 600'")?;
-    let addresses = [port, port + 1].map(|port| format!("127.0.0.1:{port}"));
+    let addresses = [port, port + 1, port + 2].map(|port| format!("127.0.0.1:{port}"));
     let start = |name, command: &mut std::process::Command| {
         scratch.start(name, command)?;
         scratch.pids().pop().context(name)
@@ -104,7 +104,15 @@ fn beside_exporter(binary: &Path) -> Result<Vec<Figure>> {
     exporter
         .args(COLLECTORS.map(|name| format!("--collector.{name}")))
         .args(["--web.listen-address", &addresses[1]]);
-    let pids = [agent, start("exporter", &mut exporter)?];
+    let mut alone = shell
+        .with("HPCSITE_HOME", scratch.join("none"))
+        .command("hpcsite");
+    alone.args(["node", "agent", "--metrics", &addresses[2]]);
+    let pids = [
+        agent,
+        start("exporter", &mut exporter)?,
+        start("alone", &mut alone)?,
+    ];
 
     let client: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
     let series = |address: &String| -> Result<BTreeSet<String>> {
@@ -133,29 +141,31 @@ fn beside_exporter(binary: &Path) -> Result<Vec<Figure>> {
     );
     shell.awaits("hpcsite node status --json | jq -r '.[0].agent'", "live")?;
 
-    let before = [cpu_time(pids[0])?, cpu_time(pids[1])?];
+    let before = [cpu_time(pids[0])?, cpu_time(pids[1])?, cpu_time(pids[2])?];
     for _ in 0..SCRAPES {
         await_moment(Seconds(1));
         for address in &addresses {
-            std::thread::sleep(Duration::from_millis(300));
+            std::thread::sleep(Duration::from_millis(200));
             series(address)?;
         }
     }
     let spent = |at: usize| anyhow::Ok(Amount::Time((cpu_time(pids[at])? - before[at]) / SCRAPES));
-    let cpu = Figure::new(
-        format!(
-            "The agent's CPU time for a sample and a scrape of {} series",
-            ours.len()
-        ),
-        spent(0)?,
-    );
-    Ok(vec![
-        cpu.beside("node exporter", spent(1)?)
-            .target(Target::RatioAtMost(0.2)),
-        (Figure::new("The agent's memory", resident(pids[0])?)
-            .beside("node exporter", resident(pids[1])?))
-        .target(Target::RatioAtMost(0.5)),
-    ])
+    let mut figures = Vec::new();
+    for (at, what) in [
+        (2, format!("An agent that serves {} series", ours.len())),
+        (0, "One that also follows a job, and reports".to_owned()),
+    ] {
+        let cpu = Figure::new(format!("{what}: CPU time for each scrape"), spent(at)?);
+        let memory = Figure::new(format!("{what}: memory"), resident(pids[at])?);
+        figures.extend([
+            cpu.beside("node exporter", spent(1)?)
+                .target(Target::RatioAtMost(0.2)),
+            memory
+                .beside("node exporter", resident(pids[1])?)
+                .target(Target::RatioAtMost(0.5)),
+        ]);
+    }
+    Ok(figures)
 }
 
 /// Of a node with four GPUs, and 32 ranks of a job that has ten nodes.

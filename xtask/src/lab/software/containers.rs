@@ -26,7 +26,8 @@ pub fn run(binary: &Path) -> Result<()> {
     // Not under /tmp, which Apptainer binds of itself.
     let data = tempfile::tempdir_in(install::SHARED)?;
     let software = format!(
-        "apptainer = '{}/apptainer --silent'\nbinds = ['{}', '/nowhere']\n",
+        "apptainer = '{}/apptainer --silent'\nbinds = '/nowhere'\n\
+         [storage.areas.data]\nkind = 'project'\npath = '{}'\n",
         apptainer.display(),
         data.path().display()
     );
@@ -55,7 +56,7 @@ pub fn run(binary: &Path) -> Result<()> {
         .awaits(&format!("curl -fsS http://{address}/v2/"), "{}")?;
     let maker = lab.root.with_programs(&apptainer).with("DATA", data.path());
     maker.ok(&format!(
-        "chmod 755 $DATA && echo shared > $DATA/file && bash $FILES/images.sh {address}"
+        "chmod 755 $DATA && install -d -o nobody $DATA/p1 && echo shared > $DATA/file && bash $FILES/images.sh {address}"
     ))?;
     story(&mut lab).map_err(|error| scratch.with_logs(error))
 }
@@ -73,7 +74,7 @@ fn story(lab: &mut Lab) -> Result<()> {
         "inside a  b\nshared\nnobody",
     );
     check(
-        "a SIF file becomes a module whose commands run inside it, with the site's folders",
+        "a SIF file becomes a module whose commands run inside it, with the storage areas",
         || {
             owner.ok("hpcsite software add tool_1.0.sif --command inside,cat")?;
             let job = lab.job_prints("", script, printed)?;
@@ -115,11 +116,14 @@ fn story(lab: &mut Lab) -> Result<()> {
     check(
         "a lead publishes for their project without root, and hides nothing from others",
         || {
-            let add = "hpcsite software add tool.tar --into ~/images --project p1 --name";
+            let add = "hpcsite software add tool.tar --project p1 --name";
             owner.refused(&format!("{add} tool/9"), "only a lead")?;
             member.refused(&format!("{add} tool/1.0"), "may not hide")?;
             member.ok(&format!("{add} tool/9"))?;
-            member.prints("module load project/p1 tool/9 && tool ours", "inside ours")?;
+            member.prints(
+                "ls $DATA/p1/images/*.sif >&2 && module load project/p1 tool/9 && tool ours",
+                "inside ours",
+            )?;
             owner.prints(
                 ". ../apps/init.sh && module load tool && echo $LOADEDMODULES",
                 "tool/1.0",

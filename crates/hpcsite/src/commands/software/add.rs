@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use protocol::{Offer, Payload, PublishModule, WhoAmI};
 use serde_json::json;
-use site::{CommandName, Container, ImageDigest, ModuleName, ProjectName, Time};
+use site::{AreaKind, CommandName, Container, ImageDigest, ModuleName, ProjectName, Site, Time};
 use software::{Draft, Mark, Shelf, image, prefix, setup};
 
 use super::Stack;
@@ -48,7 +48,7 @@ pub struct Add {
     /// Refuse any file or reference that has another digest
     #[arg(long, value_name = "sha256:...")]
     digest: Option<ImageDigest>,
-    /// Where to keep a project's image [default: this folder]
+    /// Where to keep a project's image [default: images in its storage, or else this folder]
     #[arg(long, value_name = "DIR", requires = "project")]
     into: Option<PathBuf>,
     #[command(flatten)]
@@ -203,6 +203,18 @@ impl Place {
     }
 }
 
+fn images_of(site: &Site, project: &ProjectName) -> PathBuf {
+    let areas = site
+        .storage
+        .areas
+        .iter()
+        .filter(|area| area.kind == AreaKind::Project);
+    let own = areas
+        .map(|area| area.path.join(project.as_str()))
+        .find(|folder| folder.is_dir());
+    own.map_or(".".into(), |folder| folder.join("images"))
+}
+
 fn closed_above(path: &Path) -> Option<&Path> {
     let is_closed = |folder: &&Path| {
         folder
@@ -246,8 +258,8 @@ pub fn add(global: &Global, args: Add) -> Outcome {
     let module = name.map_or_else(|| name_of(&image, &today), Ok)?;
     let place = Place::prepare(stack, module, common)?;
     let (tree, about) = (&place.stack.tree, &place.common.about);
-    let folder = match place.common.project {
-        Some(_) => into.unwrap_or_else(|| ".".into()),
+    let folder = match &place.common.project {
+        Some(project) => into.unwrap_or_else(|| images_of(&place.stack.site, project)),
         None => tree.images(),
     };
     let (offer, new) = image::fetch(
