@@ -218,7 +218,9 @@ impl<'a> System<'a> {
 
     /// On the embedded engine, the job and the cycle's note of it are one commit.
     pub fn submit(&self, suite: &Suite, user: Person, cycle: &Cycle) -> Done<JobId> {
-        let mut options = suite.options.clone();
+        // Two clusters give out the same job ids, and may share a folder.
+        let mut options = vec!["--output=%x.out".to_owned()];
+        options.extend(suite.options.clone());
         options.extend([
             format!("--job-name={}", job_name(&suite.name, cycle.due)),
             format!("--account={}", suite.project),
