@@ -4,9 +4,9 @@ mod advice;
 mod index;
 mod scan;
 mod search;
+mod stamps;
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -89,12 +89,6 @@ impl Sources {
     }
 }
 
-/// When a file or a folder last changed, in nanoseconds, or 0 if it is not there.
-fn stamp(path: &Path) -> i64 {
-    let nanoseconds = |s: i64, ns| s.saturating_mul(1_000_000_000).saturating_add(ns);
-    (path.metadata()).map_or(0, |facts| nanoseconds(facts.ctime(), facts.ctime_nsec()))
-}
-
 impl Catalogue {
     /// From an index that is still true, or else from the trees.
     pub fn open(sources: &Sources) -> Catalogue {
@@ -142,11 +136,15 @@ impl Catalogue {
     /// Whether the trees are still as it has them.
     pub fn is_fresh(&self, sources: &Sources) -> bool {
         let head = &self.head;
-        let mut watched = head.watched.split('\0').zip(&head.stamps);
         head.is_settled
             && head.roots == sources.roots
             && Time::now().since(head.made) < TRUSTED_FOR
-            && watched.all(|(path, &then)| stamp(Path::new(path)) == then)
+            && stamps::hold(
+                head.watched
+                    .split('\0')
+                    .zip(head.stamps.iter().copied())
+                    .collect(),
+            )
     }
 
     pub fn broken(&self) -> &[Broken] {

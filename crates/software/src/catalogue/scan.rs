@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use site::Time;
 
-use super::{Broken, Sources, stamp};
+use super::stamps::stamp;
+use super::{Broken, Sources};
 use crate::modulefile::{self, Facts, Own};
 
 const LARGEST_FILE: u64 = 4 << 20;
