@@ -9,6 +9,7 @@ use std::io::Read;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use nix::fcntl::OFlag;
 use protocol::JobModule;
 use sched::JobRef;
 use site::{ImageDigest, Seconds, Time};
@@ -61,7 +62,7 @@ fn read(path: &Path, now: Time) -> Result<Record, bool> {
     let mut options = File::options();
     let options = options
         .read(true)
-        .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
+        .custom_flags((OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK).bits());
     let file = options.open(path).map_err(|_| false)?;
     let facts = file
         .metadata()

@@ -161,9 +161,10 @@ impl Found {
         let is_meant = version != leaf || leaf.starts_with(|c: char| c.is_ascii_digit());
         self.files.push((file.to_owned(), stamp(file)));
         if about.len() > LARGEST_FILE {
-            return is_meant
-                .then(|| self.fault(file, 0, "it is too large"))
-                .unwrap_or(());
+            if is_meant {
+                self.fault(file, 0, "it is too large");
+            }
+            return;
         }
         let bytes = match fs::read(file) {
             Ok(bytes) if is_meant || modulefile::is_tcl(&bytes) => bytes,

@@ -306,13 +306,14 @@ pub fn exec(args: Exec) -> Outcome {
     let is_placed = is_set(PLACED) && std::env::var_os(PLACED) == std::env::var_os("SLURM_STEP_ID");
     let g2g = args.shape.g2g()?;
     // A task that is badly placed is better than one that fails.
-    match (g2g == G2g::Off || is_placed)
-        .then_some(Ok(()))
-        .unwrap_or_else(|| place(&args, g2g, &mut command))
-    {
-        Err(failure) if failure.status == 2 => return Err(failure),
-        Err(failure) => output::warn(format_args!("this task is not placed: {}", failure.cause)),
-        Ok(()) => {}
+    if g2g != G2g::Off && !is_placed {
+        match place(&args, g2g, &mut command) {
+            Err(failure) if failure.status == 2 => return Err(failure),
+            Err(failure) => {
+                output::warn(format_args!("this task is not placed: {}", failure.cause))
+            }
+            Ok(()) => {}
+        }
     }
     if args.crash_stacks
         && let Err(failure) = crash::watch_this()
