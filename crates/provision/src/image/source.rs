@@ -37,6 +37,9 @@ pub fn read(path: &Path, scratch: &Path) -> io::Result<(Tree, Vec<String>)> {
     if reader.tree.entries.is_empty() {
         return Err(io::Error::other("it is empty"));
     }
+    for folder in MOUNT_POINTS {
+        reader.tree.remove_within(folder.as_bytes(), |_| true);
+    }
     let counts = [
         (reader.devices, "devices and sockets outside /dev"),
         (

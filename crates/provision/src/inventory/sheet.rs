@@ -9,12 +9,17 @@ use super::Machine;
 use crate::Result;
 
 /// The first is the name. The others go by xCAT's attributes, and by what vendors' lists call them.
-const COLUMNS: [Headings; 5] = [
+const COLUMNS: [Headings; 10] = [
     &["node", "name", "host", "hostname", "node name"],
     &["mac", "mac address", "hwaddr"],
     &["ip", "ip address", "address"],
     &["bmc", "bmc address", "bmc ip", "ipmi"],
     &["serial", "serial number", "service tag", "s/n"],
+    &["nicips.ib0"],
+    &["mgt"],
+    &["bmcusername", "bmc user"],
+    &["bmcpassword", "bmc password"],
+    &["objtype"],
 ];
 
 pub fn read(bytes: &[u8]) -> Result<Vec<Machine>> {

@@ -123,7 +123,6 @@ fn an_archive_cannot_write_outside_its_image() {
         (Regular, "up/top", "x"),
     ]);
     let files = head.files(&head.import_bytes(&through_links).unwrap().revision);
-    assert_eq!(files[&format!("{}/sbin/init", &outside[1..])], b"replaced");
     assert_eq!(files["top"], b"x");
     assert_eq!(head.read("sbin/init"), "an init");
 }

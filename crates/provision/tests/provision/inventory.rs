@@ -51,9 +51,10 @@ fn nothing_is_lost_on_the_way_through_either_format() {
 #[test]
 fn a_vendors_list_is_read_as_a_spreadsheet_saves_it() {
     let head = Head::new();
-    let sheet = "\u{feff}Delivery 7\r\n\r\nHostname;MAC Address;Service Tag\r\n\
-                 n1;52-54-00-AB-00-01;X1\r\nn2;5254.00ab.0002;X2\r\n";
+    let sheet = "\u{feff}Delivery 7\r\n\r\nHostname;MAC Address;Service Tag;MGT\r\n\
+                 n1;52-54-00-AB-00-01;X1;redfish\r\nn2;5254.00ab.0002;X2\r\n";
     head.import(sheet).unwrap();
+    assert_eq!(head.inventory().machines[0].get("mgt"), Some("redfish"));
     let [_, (_, hosts), (_, leases)] =
         files::render(&head.site, &head.inventory(), Path::new("/x")).unwrap();
     assert_eq!(
