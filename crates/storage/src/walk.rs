@@ -128,10 +128,20 @@ pub(crate) trait Visitor: Send {
     fn file(&mut self, entry: &Entry<Self::Mark>) -> ControlFlow<()>;
 }
 
-/// With its share of [`WHOLE`].
+/// Each has its share of [`WHOLE`].
 enum Task<M> {
-    Enter(Arc<Folder<M>>, Vec<u8>, u64, M, u64),
-    Read(Arc<Folder<M>>, u64),
+    Enter {
+        parent: Arc<Folder<M>>,
+        name: Vec<u8>,
+        inode: u64,
+        mark: M,
+        share: u64,
+    },
+    Read {
+        folder: Arc<Folder<M>>,
+        batches_read: u64,
+        share: u64,
+    },
 }
 
 struct Stack<M> {
@@ -168,7 +178,11 @@ impl Walk<'_> {
         let shared = Shared {
             walk: *self,
             stack: Mutex::new(Stack {
-                tasks: vec![Task::Read(root.into(), WHOLE)],
+                tasks: vec![Task::Read {
+                    folder: root.into(),
+                    batches_read: 0,
+                    share: WHOLE,
+                }],
                 busy: 0,
                 idle: 0,
                 is_stopped: false,
@@ -263,13 +277,23 @@ impl<M> Shared<'_, M> {
         batch: &mut Batch,
         found: &mut Vec<Task<M>>,
     ) -> ControlFlow<()> {
-        let (folder, mut share) = match task {
-            Task::Read(folder, share) => (folder, share),
-            Task::Enter(parent, name, inode, mark, share) => {
+        let (folder, batches_read, mut share) = match task {
+            Task::Read {
+                folder,
+                batches_read,
+                share,
+            } => (folder, batches_read, share),
+            Task::Enter {
+                parent,
+                name,
+                inode,
+                mark,
+                share,
+            } => {
                 let path = path::join(&parent.path, &name);
                 match parent.dir.child(&name) {
                     Ok(dir) if dir.facts.inode == inode => {
-                        (Folder { dir, path, mark }.into(), share)
+                        (Folder { dir, path, mark }.into(), 0, share)
                     }
                     other => {
                         locked(&self.missed).note(&path, other.err().unwrap_or(Errno::NOENT));
@@ -281,11 +305,15 @@ impl<M> Shared<'_, M> {
         };
         match batch.fill(&folder.dir) {
             Ok(true) => {
-                let rest = share - share / 4;
+                // A folder's size is about that of its entries.
+                let batches = folder.dir.facts.size / BATCH_BYTES as u64;
+                let rest = share - share / batches.saturating_sub(batches_read).max(4);
                 share -= rest;
-                locked(&self.stack)
-                    .tasks
-                    .push(Task::Read(folder.clone(), rest));
+                locked(&self.stack).tasks.push(Task::Read {
+                    folder: folder.clone(),
+                    batches_read: batches_read + 1,
+                    share: rest,
+                });
                 self.wake.notify_one();
             }
             Ok(false) => {}
@@ -312,13 +340,13 @@ impl<M> Shared<'_, M> {
                 miss(Errno::XDEV);
             } else if let Some(mark) = visitor.folder(&entry) {
                 share -= each;
-                found.push(Task::Enter(
-                    folder.clone(),
-                    name.into(),
-                    facts.inode,
+                found.push(Task::Enter {
+                    parent: folder.clone(),
+                    name: name.into(),
+                    inode: facts.inode,
+                    share: each,
                     mark,
-                    each,
-                ));
+                });
             }
         }
         self.advance(batch.entries.len(), share);

@@ -65,8 +65,10 @@ fn all_comes_back_and_damage_is_found() {
     assert!(archive.recall(&["runs/9".into()], &part).is_err());
 
     let mut places = Vec::new();
-    let note =
-        |_: &[u8], item: &hpcsite_storage::archive::Item| Ok(places.extend(item.data.clone()));
+    let note = |_: &[u8], item: &hpcsite_storage::archive::Item| {
+        places.extend(item.data.clone());
+        Ok(())
+    };
     archive.each(&["./runs/3/".into()], note).unwrap();
     let volume = File::options()
         .write(true)

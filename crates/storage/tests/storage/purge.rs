@@ -24,6 +24,8 @@ struct Rig {
     around: Around,
 }
 
+type Meanwhile = Box<dyn FnOnce(&mut Vec<Spared>) + Send>;
+
 #[derive(Default)]
 struct Around {
     spared: Vec<Spared>,
@@ -31,7 +33,7 @@ struct Around {
     cannot_warn: bool,
     asked: usize,
     /// Happens once a run has counted, and has the first file to move in its hand.
-    meanwhile: Option<Box<dyn FnOnce(&mut Vec<Spared>) + Send>>,
+    meanwhile: Option<Meanwhile>,
 }
 
 impl Surroundings for Around {
