@@ -54,6 +54,8 @@ pub struct Upgrade {
     pub first: ClusterName,
     pub second: ClusterName,
     pub stage: UpgradeStage,
+    /// When this stage began.
+    pub since: Time,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -27,6 +27,8 @@ pub struct Rollout {
     pub is_rollback: bool,
     /// Why it takes no more nodes.
     pub stopped: Option<String>,
+    /// The types that wait because others have taken as many of their nodes out as may be.
+    pub at_their_cap: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -167,6 +169,7 @@ impl Rollout {
             began: Time::now(),
             is_rollback,
             stopped: None,
+            at_their_cap: Vec::new(),
         })
     }
 
@@ -330,6 +333,7 @@ impl Rollout {
             now,
         }: &View,
     ) {
+        self.at_their_cap.clear();
         let is_out = |node: &str| duties.get(node).is_some_and(|duty| duty.out.is_some());
         for (index, kind) in site
             .node_types
@@ -338,12 +342,16 @@ impl Rollout {
             .filter(|(_, kind)| self.targets.contains_key(&kind.name))
         {
             let nodes = || site.nodes.iter().filter(|node| node.node_type == index);
-            let own = || self.steps.iter().filter(|step| step.kind == kind.name);
+            let steps = &self.steps;
+            let own = || steps.iter().filter(|step| step.kind == kind.name);
             let in_hand = || own().filter(|step| step.phase.is_in_hand());
             let out = nodes().filter(|node| is_out(node.name.as_str())).count()
                 + in_hand().filter(|step| !is_out(&step.node)).count();
             let mut room = site.health.cap(nodes().count()).max(1).saturating_sub(out);
             let is_proven = self.is_rollback || own().any(|step| step.phase == Phase::Done);
+            if room == 0 && in_hand().count() == 0 && own().any(|step| step.phase == Phase::Waiting) {
+                self.at_their_cap.push(kind.name.clone());
+            }
             let mut turns = if is_proven {
                 usize::MAX
             } else {

@@ -313,8 +313,8 @@ mod tests {
                 (6, Some("p1"), Some("5"))
             );
             assert_eq!(
-                (&sheet.unknown[..], sheet.unit(1)),
-                (&["Notes".to_owned()][..], Some("year"))
+                (sheet.unknown.len(), &*sheet.unknown[0].1, sheet.unit(1)),
+                (1, "Notes", Some("year"))
             );
         }
     }

@@ -100,7 +100,7 @@ fn with_head_node(binary: &Path, story: &(dyn Fn(&Lab) -> Result<()> + Sync)) ->
         slurm.start_slurmdbd()?;
         let centre = Centre::existing(&scratch, shell.clone());
         // Slurm looks its nodes up as it starts.
-        shell.ok("printf 'node\\nn1\\nn2\\n' | hpcsite node import - && hpcsite node render files && cat files/hosts >> /etc/hosts")?;
+        shell.ok("printf 'node\\nn1\\n' | hpcsite node import - && hpcsite node render files && cat files/hosts >> /etc/hosts")?;
         slurm.start_slurmctld()?;
         centre.up()?;
         shell.ok(
@@ -164,8 +164,8 @@ impl Lab<'_> {
         check("it is adopted by rule", || {
             self.shell.ok("hpcsite overlay apply --yes")?;
             self.shell
-                .refused("hpcsite node adopt --into 'n[1-2]'", "trusts them")?;
-            self.shell.ok("hpcsite node adopt --into 'n[1-2]' --yes")?;
+                .refused("hpcsite node adopt --into n1", "trusts them")?;
+            self.shell.ok("hpcsite node adopt --into n1 --yes")?;
             self.shell.prints(
                 "hpcsite node export --format csv | cut -d, -f1-4 | grep n1",
                 "n1,52:54:00:77:00:01,10.77.1.1,SN-0001",

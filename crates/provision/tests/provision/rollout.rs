@@ -42,6 +42,7 @@ impl Machine {
             began: Time::default(),
             is_rollback: false,
             stopped: None,
+            at_their_cap: Vec::new(),
         };
         Machine {
             site: Site::parse(crate::SITE).unwrap(),
@@ -182,4 +183,15 @@ fn jobs_are_waited_for_and_what_others_took_out_stays_out() {
     machine.run(0);
     assert!(machine.rollout().is_over());
     assert_eq!(machine.nodes_out(), ["n4"]);
+}
+
+#[test]
+fn it_says_so_when_others_have_used_up_the_cap() {
+    let mut machine = Machine::rolling();
+    for node in ["n1", "n2", "n3"] {
+        machine.duty(node).out = Some("a fan".to_owned());
+    }
+    machine.run(0);
+    assert_eq!(machine.count("waiting"), 5);
+    assert_eq!(machine.rollout().at_their_cap, ["compute"]);
 }

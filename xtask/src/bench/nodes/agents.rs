@@ -153,7 +153,10 @@ fn beside_exporter(binary: &Path) -> Result<Vec<Figure>> {
     let mut figures = Vec::new();
     for (at, what) in [
         (2, format!("An agent that serves {} series", ours.len())),
-        (0, "An agent that also follows a job, and reports".to_owned()),
+        (
+            0,
+            "An agent that also follows a job, and reports".to_owned(),
+        ),
     ] {
         let cpu = Figure::new(format!("{what}: CPU time for each scrape"), spent(at)?);
         let memory = Figure::new(format!("{what}: memory"), resident(pids[at])?);

@@ -124,6 +124,7 @@ pub fn steer(door: &Door, site: &Arc<Site>, by: &Person, steer: Steer) -> Done<S
     let at = |stage, upgrade: &Upgrade| {
         Some(Upgrade {
             stage,
+            since: round.now,
             ..upgrade.clone()
         })
     };
@@ -169,6 +170,7 @@ pub fn steer(door: &Door, site: &Arc<Site>, by: &Person, steer: Steer) -> Done<S
                 first: off.cluster.clone(),
                 second: on.cluster.clone(),
                 stage: UpgradeStage::First,
+                since: round.now,
             };
             (
                 stay,
@@ -183,16 +185,7 @@ pub fn steer(door: &Door, site: &Arc<Site>, by: &Person, steer: Steer) -> Done<S
                 "`hpcsite suite upgrade begin` starts one",
             );
         }
-        (
-            Steer::AdvanceUpgrade,
-            Some(
-                own @ Upgrade {
-                    first,
-                    second,
-                    stage,
-                },
-            ),
-        ) => match stage {
+        (Steer::AdvanceUpgrade, Some(own @ Upgrade { first, second, .. })) => match own.stage {
             UpgradeStage::First => {
                 must_be_sound(first)?;
                 let next = format!(
@@ -206,7 +199,7 @@ pub fn steer(door: &Door, site: &Arc<Site>, by: &Person, steer: Steer) -> Done<S
                 )
             }
             UpgradeStage::Proving => {
-                let cycles = door.read(|store| store.cycles_since(Time::now() - Seconds::DAY))?;
+                let cycles = door.read(|store| store.cycles_since(own.since))?;
                 let last = cycles.iter().rfind(|cycle| !cycle.state.is_open());
                 let is_proven = last
                     .is_some_and(|last| last.cluster == *first && last.state == CycleState::OnTime);
@@ -216,7 +209,7 @@ pub fn steer(door: &Door, site: &Arc<Site>, by: &Person, steer: Steer) -> Done<S
                     );
                     return refuse(
                         format!(
-                            "{first} must be fit and have the suites, and their latest cycle must have been on time there"
+                            "{first} must be fit and have the suites, and their latest cycle since the shift must have been on time there"
                         ),
                         remedy,
                     );
@@ -238,16 +231,7 @@ pub fn steer(door: &Door, site: &Arc<Site>, by: &Person, steer: Steer) -> Done<S
                 )
             }
         },
-        (
-            Steer::RollBackUpgrade,
-            Some(
-                own @ Upgrade {
-                    first,
-                    second,
-                    stage,
-                },
-            ),
-        ) => match stage {
+        (Steer::RollBackUpgrade, Some(own @ Upgrade { first, second, .. })) => match own.stage {
             UpgradeStage::First => {
                 let next = format!(
                     "The upgrade is off. {first} may take the suites again, so it must have its earlier software: `hpcsite image rollback` does that for nodes that hpcsite boots."

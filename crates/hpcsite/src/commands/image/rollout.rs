@@ -112,7 +112,7 @@ fn watch(global: &Global, depot: &Depot, wait: bool) -> Outcome {
         (_, true) => "done",
         (false, false) => "stopped",
     };
-    let report = serde_json::json!({ "state": state, "targets": rollout.targets, "began": rollout.began, "stopped": rollout.stopped, "nodes": rollout.steps });
+    let report = serde_json::json!({ "state": state, "targets": rollout.targets, "began": rollout.began, "stopped": rollout.stopped, "at_their_cap": rollout.at_their_cap, "nodes": rollout.steps });
     output::report(global.json, &report, |out, _| show(out, &rollout, state))?;
     Ok(ExitCode::from(u8::from(state == "stopped")))
 }
@@ -127,6 +127,9 @@ fn phases(rollout: &Rollout) -> Vec<String> {
     nodes
         .into_iter()
         .map(|(phase, nodes)| format!("{phase}: {}", hostlist::fold(nodes)))
+        .chain(rollout.at_their_cap.iter().map(|kind| {
+            format!("type {kind} has as many nodes out as max_out of [health] allows")
+        }))
         .collect()
 }
 
