@@ -349,7 +349,8 @@ impl Rollout {
                 + in_hand().filter(|step| !is_out(&step.node)).count();
             let mut room = site.health.cap(nodes().count()).max(1).saturating_sub(out);
             let is_proven = self.is_rollback || own().any(|step| step.phase == Phase::Done);
-            if room == 0 && in_hand().count() == 0 && own().any(|step| step.phase == Phase::Waiting) {
+            if room == 0 && in_hand().count() == 0 && own().any(|step| step.phase == Phase::Waiting)
+            {
                 self.at_their_cap.push(kind.name.clone());
             }
             let mut turns = if is_proven {

@@ -102,9 +102,12 @@ pub fn partitions(site: &Site, faults: &mut Faults) -> Vec<Vec<Pair>> {
             (partition.default, Pair::new("Default", "YES")),
             (true, Pair::new("MaxTime", Elapsed(partition.max_time))),
             // Even if it is the maximum. Without it, 22.05 holds a job that has no --time against its
-            // wallet as if it ran for ever.
+            // wallet as if it ran for ever, which is a year.
             (
-                true,
+                partition.default_time
+                    < partition
+                        .max_time
+                        .max(site::Seconds(365 * site::Seconds::DAY.0)),
                 Pair::new("DefaultTime", Elapsed(partition.default_time)),
             ),
             // Otherwise a job that does not ask for memory takes all of its node's.

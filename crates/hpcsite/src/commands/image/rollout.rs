@@ -127,9 +127,11 @@ fn phases(rollout: &Rollout) -> Vec<String> {
     nodes
         .into_iter()
         .map(|(phase, nodes)| format!("{phase}: {}", hostlist::fold(nodes)))
-        .chain(rollout.at_their_cap.iter().map(|kind| {
-            format!("type {kind} has as many nodes out as max_out of [health] allows")
-        }))
+        .chain(
+            rollout.at_their_cap.iter().map(|kind| {
+                format!("type {kind} has as many nodes out as max_out of [health] allows")
+            }),
+        )
         .collect()
 }
 
