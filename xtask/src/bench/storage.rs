@@ -160,9 +160,13 @@ pub fn beside_fio(binary: &Path) -> Result<Vec<Figure>> {
     ];
     // By pattern and way: our rates, and fio's.
     let mut rates = vec![[const { Vec::new() }; 2]; 2 * patterns.len()];
+    // On a virtual machine, the first large write after a pause can be several times slower.
+    let warm_up = || shell.ok("dd if=/dev/zero of=warm bs=1M count=2048 conv=fsync && rm warm");
     for _ in 0..3 {
+        warm_up()?;
         let ours = shell.json("hpcsite storage bench .")?;
         for (nth, (name, options)) in patterns.into_iter().enumerate() {
+            warm_up()?;
             for (index, way) in ["write", "read"].into_iter().enumerate() {
                 let stride = if name == "a shared file" { ":3M" } else { "" };
                 let theirs: serde_json::Value = serde_json::from_str(
