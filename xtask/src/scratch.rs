@@ -165,11 +165,16 @@ impl Process {
     }
 }
 
+/// Set to 1 for the second of two lanes, which has ports of its own.
+pub const LANE: &str = "HPCSITE_LAB_LANE";
+
 /// Loopback ports that are free, below the range that outgoing connections draw from.
 pub fn free_ports(count: u16) -> Result<std::ops::Range<u16>> {
     let is_free = |port| TcpListener::bind(("127.0.0.1", port)).is_ok();
+    let is_second = std::env::var_os(LANE).is_some_and(|lane| lane == "1");
+    let lowest = if is_second { 26_000 } else { 20_000 };
     (0..100)
-        .map(|_| fastrand::u16(20_000..30_000))
+        .map(|_| fastrand::u16(lowest..lowest + 5000))
         .map(|first| first..first + count)
         .find(|ports| ports.clone().all(is_free))
         .context("no free ports on loopback")

@@ -10,6 +10,7 @@ mod duty;
 mod fabric;
 mod guest;
 mod images;
+mod lanes;
 mod mpi;
 mod nodes;
 mod on_slurm;
@@ -191,8 +192,13 @@ pub const PARTS: &[Part<Test>] = &[
 ];
 
 pub fn run(names: &[&str]) -> Result<()> {
-    let mut parts = part::choose(PARTS, names)?;
-    parts.retain(|part| !names.is_empty() || !BY_NAME_ONLY.contains(&part.name));
+    if names.is_empty() {
+        let all = PARTS.iter().map(|part| part.name);
+        return lanes::run(&Vec::from_iter(
+            all.filter(|name| !BY_NAME_ONLY.contains(name)),
+        ));
+    }
+    let parts = part::choose(PARTS, names)?;
     let binary = workspace::hpcsite("dev")?;
     let mut failed = Vec::new();
     for Part {

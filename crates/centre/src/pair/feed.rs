@@ -142,10 +142,8 @@ impl Feed {
             }
         }
         let mark = Mark(store.commits() + 1);
-        if std::mem::replace(&mut state.committed, mark) < mark {
-            if state.lacking.len() < 4096 {
-                state.lacking.push_back((mark, Instant::now()));
-            }
+        if std::mem::replace(&mut state.committed, mark) < mark && state.lacking.len() < 4096 {
+            state.lacking.push_back((mark, Instant::now()));
         }
         self.changed.notify_all();
         state.committed
