@@ -64,6 +64,10 @@ impl Client {
                 home,
                 line: Line::Local(stream),
             }),
+            Err(_) if centre::pair::is_standby(&home) == Ok(true) => Err(Failure::new(
+                "this host is a standby, and serves no commands",
+                "run that on the primary; `hpcsite standby` shows which host that is",
+            )),
             Err(error)
                 if matches!(
                     error.kind(),

@@ -16,6 +16,7 @@ use tempfile::TempDir;
 pub use self::archive::Manifest;
 pub use self::shelf::Shelf;
 use crate::daemon::Lock;
+use crate::pair::Role;
 use crate::{Home, belongings};
 
 /// A store up to this size is read whole before the centre starts, and a larger one afterwards.
@@ -136,7 +137,7 @@ impl Draft {
             }
             archive.finish().map(|()| Draft(workshop))
         };
-        let remedy = "its folder needs room for twice the home; no backup was made";
+        let remedy = "its folder must exist, and have room for twice the home; no backup was made";
         write().map_err(cannot::<io::Error>("back the centre up to", file, remedy))
     }
 
@@ -229,8 +230,16 @@ pub fn restore(_: &Lock, home: &Home, file: &Path, replace: bool) -> Result<Rest
         old.extend([home.role(), home.standby_journal(), home.damage_mark()]);
         old.extend(tops.iter().map(|top| home.path().join(top)));
         let mut set_aside = Vec::from_iter(home.set_aside(&old)?);
-        set_aside
-            .extend(home.take_site_file(&fs::read_to_string(fresh.join(archive::SITE_FILE))?)?);
+        let site = fs::read_to_string(fresh.join(archive::SITE_FILE))?;
+        set_aside.extend(home.take_site_file(&site)?);
+        // The other host may have gone on since, so this one must ask before it starts.
+        if Site::parse(&site).is_ok_and(|site| site.duty.standby.is_some()) {
+            let role = Role {
+                is_followed: true,
+                ..Role::default()
+            };
+            role.save(home).map_err(io::Error::other)?;
+        }
         belongings::replace(&home.restore_mark(), b"")?;
         for top in tops.into_iter().chain([archive::STORE]) {
             fs::rename(fresh.join(top), home.path().join(top))?;

@@ -91,8 +91,10 @@ impl Holding {
 
     /// So that a planned change of hosts loses nothing in either mode.
     pub fn flush(&self, centre: &Centre) {
-        if let Some(feed) = &self.feed {
-            feed.has(feed.publish(centre.store()), GRACE);
+        if let Some(feed) = &self.feed
+            && feed.has(feed.publish(centre.store()), GRACE)
+        {
+            feed.hand_over();
         }
     }
 

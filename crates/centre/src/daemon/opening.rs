@@ -7,12 +7,16 @@ use store::Store;
 
 use super::{Door, Error, at, log, spawn};
 use crate::backup::{self, Shelf};
+use crate::pair::Role;
 use crate::{Centre, Home};
 
 /// It writes nothing to a damaged store, and migrates none that it has not backed up.
 pub fn open_store(home: &Home, site: &Site) -> Result<Store, Error> {
+    // A new store would also replace the standby's.
+    let is_paired = Role::load(home)?.term > 0;
+    let has_backups = || !home.store().exists() && !Shelf::of(home, site).list().is_empty();
     match backup::examine(home) {
-        Ok(0) if !home.store().exists() && !Shelf::of(home, site).list().is_empty() => {
+        Ok(0) if is_paired || has_backups() => {
             return Err(store::Error::Damaged("it is missing".to_owned()).into());
         }
         Ok(format @ 1..store::FORMAT) => {

@@ -77,8 +77,12 @@ impl State {
 
 impl Feed {
     pub fn start(pair: Pair, listener: TcpListener, door: &Door) -> Result<Arc<Feed>, Fault> {
+        let mut role = Role::load(&pair.home)?;
+        if !std::mem::replace(&mut role.is_ahead, true) {
+            role.save(&pair.home)?;
+        }
         let state = State {
-            role: Role::load(&pair.home)?,
+            role,
             connection: 0,
             link: Link::Away,
             unsent: Pages::default(),
@@ -153,6 +157,14 @@ impl Feed {
     pub fn has(&self, mark: Mark, patience: Duration) -> bool {
         let is_settled = |state: &State| state.stored >= mark || state.link != Link::Following;
         self.wait(patience, is_settled).stored >= mark
+    }
+
+    /// For a centre that will write no more, and whose standby has everything.
+    pub fn hand_over(&self) {
+        self.amend_role(|role| role.is_ahead = false)
+            .err()
+            .into_iter()
+            .for_each(log);
     }
 
     /// Until a standby has caught up once, there is none to wait for.
@@ -300,12 +312,22 @@ impl Feed {
                 *self.store.get_or_init(|| store)
             }
         };
+        let mut replaces_some = false;
         for (index, piece) in line::pieces(store).enumerate() {
             let (offset, bytes, digest) = piece?;
             if holdings.pieces.get(index) != Some(&digest) {
+                replaces_some |= index < holdings.pieces.len();
                 let bytes = bytes.into();
                 out.put(&Down::Write { offset, bytes })?;
             }
+        }
+        // What differs may be damage, and the standby's may be the only good copy.
+        if replaces_some && let Err(error) = Store::examine(&self.pair.home.store(), true) {
+            let why = io::Error::other(error.to_string());
+            if error.is_damage() {
+                door.halt(error);
+            }
+            return Err(why);
         }
         let mut files = Files::held(holdings.files);
         while files.send_some(self.pair.home.path(), &mut out)? {}

@@ -167,7 +167,12 @@ impl Pair {
             self.home.path(),
             Role::load(&self.home).map_err(io::Error::other)?,
         );
-        let (mut line, Greeting { term, is_standby }) = self.greet(&role)?;
+        let (
+            mut line,
+            Greeting {
+                term, is_standby, ..
+            },
+        ) = self.greet(&role)?;
         if is_standby {
             return Err(io::Error::other(
                 "it is a standby too; promote one of the two",
@@ -201,7 +206,8 @@ impl Pair {
                     // Only now is its store that of this term.
                     replica.commit(length, || {
                         if (stored.term, stored.was_primary) != (term, false) {
-                            (stored.term, stored.was_primary) = (term, false);
+                            (stored.term, stored.was_primary, stored.is_ahead) =
+                                (term, false, false);
                             stored.save(&self.home).map_err(io::Error::other)?;
                         }
                         line.out.send(&number)

@@ -27,6 +27,7 @@ const MOST_BYTES: [usize; 2] = [256, 256 << 20];
 pub struct Greeting {
     pub term: u64,
     pub is_standby: bool,
+    pub is_ahead: bool,
 }
 
 /// A file's size, and when it was last changed.

@@ -40,6 +40,8 @@ pub struct Role {
     pub is_followed: bool,
     /// As a standby, it still has the store that it had as the primary.
     pub was_primary: bool,
+    /// It may have commits that never reached the other host.
+    pub is_ahead: bool,
 }
 
 /// One host's view of the two.
@@ -70,7 +72,7 @@ impl Role {
         }
     }
 
-    fn save(&self, home: &Home) -> Result<()> {
+    pub(crate) fn save(&self, home: &Home) -> Result<()> {
         let saved = serde_json::to_vec(self).map_err(io::Error::from);
         (saved.and_then(|bytes| belongings::replace(&home.role(), &bytes)))
             .map_err(unusable(home.role()))
@@ -80,6 +82,7 @@ impl Role {
         Greeting {
             term: self.term,
             is_standby: self.is_standby,
+            is_ahead: self.is_ahead,
         }
     }
 }
@@ -113,8 +116,11 @@ impl Pair {
             false => Key::read_or_make(&settings.key_file),
         };
         let pair = Pair::with(home, settings, key, place)?;
-        role.address.clone_from(&settings.hosts[place]);
-        role.save(home).map(|()| (pair, listener))
+        if known.is_none() {
+            role.address.clone_from(&settings.hosts[place]);
+            role.save(home)?;
+        }
+        Ok((pair, listener))
     }
 
     fn with(home: &Home, settings: &Standby, key: io::Result<Key>, place: usize) -> Result<Pair> {
@@ -237,6 +243,15 @@ pub fn promote(home: &Home, site: &Site, other_is_off: bool) -> Result<()> {
     let ask = || pair.greet(&asking).ok().map(|(_, theirs)| theirs);
     let mut theirs = ask();
     let newest = theirs.map_or(0, |theirs| theirs.term);
+    // A primary that runs is always ahead, which is no reason not to replace it.
+    let is_ahead = theirs.is_some_and(|theirs| theirs.is_standby && theirs.is_ahead);
+    if (newest, is_ahead) > (role.term, role.is_ahead) {
+        let cause = format!("{} has a newer store than this host", pair.other());
+        return Err(Fault::new(
+            cause,
+            "promote that host; or, to lose what only it has, stop it and empty its home",
+        ));
+    }
     if !other_is_off && theirs.is_none_or(|theirs| !theirs.is_standby) {
         pair.fence()?;
         theirs = ask();
@@ -248,14 +263,7 @@ pub fn promote(home: &Home, site: &Site, other_is_off: bool) -> Result<()> {
             "run `hpcsite down` there, or switch it off",
         ));
     }
-    if newest > role.term {
-        let cause = format!("{} has a newer store than this host", pair.other());
-        return Err(Fault::new(
-            cause,
-            "promote that host; or, to lose what only it has, stop it and empty its home",
-        ));
-    }
-    let term = (newest.max(role.term) + 1).to_string();
+    let term = (role.term + 1).to_string();
     belongings::replace(&home.promotion_mark(), term.as_bytes())
         .map_err(unusable(home.promotion_mark()))
 }

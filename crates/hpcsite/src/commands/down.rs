@@ -54,6 +54,9 @@ pub fn main(global: &Global, args: Args) -> Outcome {
             Client::impatient(home.clone()).and_then(|mut client| client.call(GetStatus))
         {
             (report.running_jobs, report.pending_jobs) = (status.running_jobs, status.pending_jobs);
+            if status.standby.is_some_and(|standby| !standby.following) {
+                output::warn("the standby is not following, so it may lack the latest changes");
+            }
         }
         kill(pid, Signal::SIGTERM).map_err(not_yours)?;
         let began = Instant::now();

@@ -124,7 +124,11 @@ pub fn launch<T>(
             let said = said.trim().trim_start_matches("error: ");
             return Err(Failure::new(
                 format!("the centre did not start: {said}"),
-                "`hpcsite doctor` tests this host",
+                if said.contains("`hpcsite ") {
+                    ""
+                } else {
+                    "`hpcsite doctor` tests this host"
+                },
             ));
         }
         std::thread::sleep(Duration::from_millis(5));

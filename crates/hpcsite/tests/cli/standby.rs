@@ -200,3 +200,46 @@ fn no_acknowledged_change_is_lost_whichever_host_is_killed_when() {
     }
     primary.ok(&["backup", "proof.tar"]);
 }
+
+#[test]
+fn a_primary_that_has_lost_its_store_spoils_no_standby() {
+    let [first, second] = pair("");
+    first.ok(&["down"]);
+    first.ok(&["up"]);
+    await_in_step(&first);
+    second.ok(&["down"]);
+    let store = first.home().join("store.db");
+    let file = fs::File::options().write(true).open(&store).unwrap();
+    let middle = file.metadata().unwrap().len() / 8192 * 4096;
+    std::os::unix::fs::FileExt::write_all_at(&file, &[0xee; 16384], middle).unwrap();
+    second.ok(&["standby"]);
+    let home = centre::Home::at(&first.home()).unwrap();
+    eventually("it has stopped", || !home.is_held().unwrap());
+    for ending in ["db", "db-wal"] {
+        assert_has(&first.refused(&["up"]), "is damaged");
+        let _ = fs::remove_file(store.with_extension(ending));
+    }
+    assert_has(&first.refused(&["up"]), "it is missing");
+    second.ok(&words("promote --other-is-off"));
+    second.ok(&["backup", "proof.tar"]);
+    assert!(has(&second, "p1"));
+}
+
+#[test]
+fn the_older_of_two_hosts_is_not_promoted_and_fences_nothing() {
+    let [first, second] = pair("fence = ['touch', '{work}/fenced']");
+    first.ok(&["backup", "early.tar"]);
+    second.ok(&["down"]);
+    first.ok(&words("project add unseen --grant 1"));
+    assert_has(&first.run(&["down"]).stderr, "may lack the latest");
+    first.ok(&["standby"]);
+    assert_has(&second.refused(&["promote"]), "has a newer store");
+    assert_has(&second.refused(&["squeue"]), "is a standby");
+    first.ok(&words("promote --other-is-off"));
+    assert_has(&second.refused(&["promote"]), "has a newer store");
+    assert!(!second.work().join("fenced").exists() && has(&first, "unseen"));
+
+    first.ok(&["down"]);
+    first.ok(&words("restore early.tar --replace"));
+    assert_has(&first.refused(&["up"]), "cannot tell whether");
+}

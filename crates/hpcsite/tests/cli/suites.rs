@@ -176,12 +176,12 @@ fn check_refuses_suites_that_need_the_spare_node() {
         (
             "nodes = 11",
             "nodes = 12",
-            "ensemble would need 12 nodes, and 11 are left",
+            "ensemble would take 12 of the nodes, and with one of each type out there are 11",
         ),
         (
             "\"2h\"",
             "\"2h 1min\"",
-            "at 03:00, forecast and ensemble would need 20",
+            "at 03:00, forecast and ensemble would take 20",
         ),
         ("\"13:00\"", "\"23:30\"", "at 00:00, forecast and ensemble"),
         ("\"13:00\"", "\"25:00\"", "not a time of day"),

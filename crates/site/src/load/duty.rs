@@ -215,9 +215,12 @@ fn check_fit(suites: &[(Suite, Value)], context: &Context) {
                 let (at, who) = (at.strftime("%H:%M"), who.join(" and "));
                 return entry.error(
                     format!(
-                        "at {at}, {who} would need {needed} nodes, and {left} are left with one of each type out"
+                        "at {at}, {who} would take {needed} of the nodes, and with one of each type out there are {left}"
                     ),
-                    "ask for fewer nodes, shorten a deadline, or move a time",
+                    match left {
+                        0 => "a suite needs a spare node; on one server, have cron run sbatch",
+                        _ => "ask for fewer nodes, shorten a deadline, or move a time",
+                    },
                 );
             }
         }

@@ -131,10 +131,7 @@ pub fn forget(global: &Global, list: &str, consent: Consent) -> Outcome {
     ))?;
     discovery::disown(&depot, &site(global)?, &names)?;
     output::report(global.json, &names, |out, _| {
-        writeln!(
-            out,
-            "{nodes} have no machine now, and keep their addresses."
-        )
+        writeln!(out, "No machine is {nodes} now. The addresses are kept.")
     })
 }
 
