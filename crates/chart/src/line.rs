@@ -37,7 +37,7 @@ fn distance(point: Point, from: Point, to: Point) -> f64 {
     let offset = |(x, y): Point| (f64::from(x - from.0), f64::from(y - from.1));
     let ((x, y), (dx, dy)) = (offset(point), offset(to));
     let along = ((x * dx + y * dy) / (dx * dx + dy * dy).max(1.0)).clamp(0.0, 1.0);
-    (x - along * dx).hypot(y - along * dy)
+    ((x - along * dx).powi(2) + (y - along * dy).powi(2)).sqrt()
 }
 
 #[cfg(test)]

@@ -116,7 +116,7 @@ fn in_rings(fabric: &Fabric) -> Vec<Point> {
     let reach = groups
         .iter()
         .map(|group| in_group(0, group.len()))
-        .map(|(x, y)| x.hypot(y))
+        .map(|(x, y)| (x * x + y * y).sqrt())
         .fold(0.0, f64::max);
     let mut points = vec![(0.0, 0.0); order.len()];
     for (nth, group) in groups.iter().enumerate() {

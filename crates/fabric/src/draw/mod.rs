@@ -216,7 +216,7 @@ impl Picture<'_> {
                     && (x - x1) * (x - x2) + (y - y1) * (y - y2) < -1.0
             };
             let bow = if a.level == b.level && points.iter().any(is_in_line) {
-                (44.0 / (x2 - x1).hypot(y2 - y1)).min(0.16)
+                (44.0 / ((x2 - x1).powi(2) + (y2 - y1).powi(2)).sqrt()).min(0.16)
             } else {
                 0.0
             };
