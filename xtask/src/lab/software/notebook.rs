@@ -63,11 +63,14 @@ fn visit(
         "ps -eo args | grep '[j]upyter-lab' | grep -ci token || true",
         "0",
     )?;
+    let used = "hpcsite project list --json | jq 'map(.balance.used_su) | add'";
+    let before = member.ok(used)?;
     member.ok(&format!(
         "curl -fsS -X POST -H 'Authorization: token {token}' {server}/api/shutdown"
     ))?;
-    let receipt =
-        format!("hpcsite job receipt {job} --json | jq -r '.state, (.su | tonumber > 0)'");
-    member.awaits(&receipt, "COMPLETED\ntrue")?;
+    // The two engines give out the same job ids, so the wallet is what tells that this one is over.
+    member.awaits(&format!("{used} | jq '. > {before}'"), "true")?;
+    let state = format!("hpcsite job receipt {job} --json | jq -r .state");
+    member.awaits(&state, "COMPLETED")?;
     member.prints("find ~/.local/share/hpcsite -type f", "")
 }
