@@ -219,6 +219,8 @@ fn slurm(scratch: &Scratch, shell: &Shell, binary: &Path) -> Result<()> {
             )?;
             shell.ok("scontrol show config | grep max_switch_wait=3600")?;
             shell.prints(&nodes_of("-N3"), "tara-c-[019-021]")?;
+            // Nodes that are still completing are passed over.
+            shell.awaits("squeue -h; sinfo -h -o %T | sort -u", "idle")?;
             shell.ok(&format!("{} | grep -v '017.*037'", nodes_of("-N4")))
         },
     )?;
