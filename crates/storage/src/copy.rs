@@ -101,9 +101,7 @@ pub fn set_like(file: &File, mode: u32, modified: Time) -> io::Result<()> {
 
 /// Makes something under a passing name, and gives it `path` only if all goes well.
 fn replace(path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
-    // Several nodes may write into one folder, with the same process ids.
-    let unique = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ());
-    let draft = path.with_file_name(format!(".hpcsite-{unique:x}"));
+    let draft = path.with_file_name(crate::dir::draft_name());
     let made = make(&draft).and_then(|()| fs::rename(&draft, path));
     made.inspect_err(|_| drop(fs::remove_file(&draft)))
 }
@@ -139,13 +137,14 @@ pub fn copy_tree(from: &Path, to: &Path) -> Result<Amount> {
         return Err(Error::new(cause, "name only what is needed"));
     }
     let mut pending: Vec<(PathBuf, PathBuf, _)> = vec![(from.into(), to.into(), kind)];
-    let mut amount = Amount::default();
+    let (mut amount, mut folders) = (Amount::default(), Vec::new());
     while let Some((from, to, kind)) = pending.pop() {
         let mut copy = || {
             if kind.is_dir() {
                 let mode = fs::metadata(&from)?.mode() & 0o777 | 0o700;
                 std::os::unix::fs::DirBuilderExt::mode(fs::DirBuilder::new().recursive(true), mode)
                     .create(&to)?;
+                folders.push(to.clone());
                 for entry in fs::read_dir(&from)? {
                     let entry = entry?;
                     pending.push((entry.path(), to.join(entry.file_name()), entry.file_type()?));
@@ -163,7 +162,9 @@ pub fn copy_tree(from: &Path, to: &Path) -> Result<Amount> {
         copy().doing(|| format!("copy {} to {}", from.display(), to.display()))?;
     }
     // The new names must outlive a crash too, since the originals are about to be deleted.
-    let folder = to.parent().and_then(|folder| File::open(folder).ok());
-    (folder.iter().try_for_each(File::sync_all)).doing(|| format!("write {}", to.display()))?;
+    let folders = folders.iter().map(PathBuf::as_path).chain(to.parent());
+    let mut folders = folders.filter_map(|folder| File::open(folder).ok());
+    (folders.try_for_each(|folder| folder.sync_all()))
+        .doing(|| format!("write {}", to.display()))?;
     Ok(amount)
 }

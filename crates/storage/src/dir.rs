@@ -200,13 +200,32 @@ impl Dir {
 
     /// Moves a file, unless its name is taken there.
     pub fn move_unless_taken(&self, name: &[u8], into: &Dir) -> Result<()> {
-        match fs::renameat_with(self, name, into, name, RenameFlags::NOREPLACE) {
+        self.rename_unless_taken(name, into, name)
+    }
+
+    fn rename_unless_taken(&self, old: &[u8], into: &Dir, new: &[u8]) -> Result<()> {
+        match fs::renameat_with(self, old, into, new, RenameFlags::NOREPLACE) {
             // NFS and the parallel file systems do not know the flag.
             Err(Errno::INVAL | Errno::NOSYS) => {
-                self.link(name, into).and_then(|()| self.unlink(name))
+                fs::linkat(self, old, into, new, AtFlags::empty()).and_then(|()| self.unlink(old))
             }
             moved => moved,
         }
+    }
+
+    /// Makes a file that gets its name, which must be free, only once `fill` has made it whole.
+    pub fn create_whole(
+        &self,
+        name: &[u8],
+        fill: impl FnOnce(&File) -> io::Result<()>,
+    ) -> io::Result<()> {
+        if self.facts_of(name).is_ok() {
+            return Err(Errno::EXIST.into());
+        }
+        let draft = draft_name().into_bytes();
+        let made = fill(&self.create(&draft, 0o600)?)
+            .and_then(|()| Ok(self.rename_unless_taken(&draft, self, name)?));
+        made.inspect_err(|_| _ = self.unlink(&draft))
     }
 
     pub fn unlink(&self, name: &[u8]) -> Result<()> {
@@ -259,6 +278,34 @@ impl Dir {
     }
 }
 
+/// A passing name. Several nodes may write into one folder, with the same process ids.
+pub fn draft_name() -> String {
+    let unique = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ());
+    format!(".hpcsite-{unique:x}")
+}
+
 pub fn set_owner(file: impl AsFd, uid: u32, gid: Option<u32>) -> Result<()> {
     fs::fchown(file, Some(Uid::from_raw(uid)), gid.map(Gid::from_raw))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_has_its_name_only_when_it_is_whole() {
+        let folder = tempfile::tempdir().unwrap();
+        let (dir, path) = (Dir::open(folder.path()).unwrap(), folder.path().join("a"));
+        let fill = |mut file: &File| {
+            assert!(!path.exists(), "a kill now would leave half a file");
+            file.write_all(b"whole")
+        };
+        dir.create_whole(b"a", fill).unwrap();
+        assert_eq!(std::fs::read(&path).unwrap(), b"whole");
+
+        let overtaken =
+            dir.create_whole(b"b", |_| std::fs::write(folder.path().join("b"), "theirs"));
+        assert_eq!(overtaken.unwrap_err().kind(), io::ErrorKind::AlreadyExists);
+        assert_eq!(dir.names().unwrap(), [b"a", b"b"]);
+    }
 }

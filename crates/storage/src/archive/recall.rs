@@ -207,9 +207,7 @@ impl Archive {
                     rustix::fs::linkat(&there, first, &dir, name, AtFlags::empty()).ok()
                 };
                 if first.and_then(link).is_none() {
-                    let file = dir.create(name, 0o600)?;
-                    self.fill(&file, data, item)
-                        .inspect_err(|_| _ = dir.unlink(name))?;
+                    dir.create_whole(name, |file| self.fill(file, data, item))?;
                 }
                 Ok(true)
             }

@@ -45,16 +45,52 @@ impl fmt::Display for Call {
     }
 }
 
+fn search_path() -> String {
+    std::env::var("PATH").map_or(USUAL_FOLDERS.into(), |own| format!("{own}:{USUAL_FOLDERS}"))
+}
+
+fn is_installed(program: &str) -> bool {
+    std::env::split_paths(&search_path()).any(|folder| folder.join(program).is_file())
+}
+
+/// For the default storage pool. From BeeGFS 8 on, `beegfs` replaces `beegfs-ctl`.
+fn beegfs(has_new_tool: bool, [kind, id]: [&str; 2], limit: Limit, mount: &str) -> Call {
+    let (start, [bytes, files], end): (&[&str], _, &[&str]) = match has_new_tool {
+        true => (
+            &["beegfs", "quota", "set-limits"],
+            ["space", "inode"],
+            &["1"],
+        ),
+        false => (
+            &["beegfs-ctl", "--setquota"],
+            ["sizelimit", "inodelimit"],
+            &[],
+        ),
+    };
+    let [bytes, files] = [(bytes, limit.bytes), (files, limit.files)].map(|(name, most)| {
+        format!(
+            "--{name}={}",
+            most.map_or("unlimited".to_owned(), |most| most.to_string())
+        )
+    });
+    call(
+        &[
+            start,
+            &[kind, id, &bytes, &files, &format!("--mount={mount}")],
+            end,
+        ]
+        .concat(),
+    )
+}
+
 fn execute(words: &[String]) -> Result {
     let Some((program, args)) = words.split_first() else {
         return Err(Error::new("there is no command", ""));
     };
-    let path =
-        std::env::var("PATH").map_or(USUAL_FOLDERS.into(), |own| format!("{own}:{USUAL_FOLDERS}"));
     let mut command = Command::new(program);
     let output = command
         .args(args)
-        .env("PATH", path)
+        .env("PATH", search_path())
         .stdin(Stdio::null())
         .output();
     let output = output.map_err(|cause| {
@@ -149,20 +185,9 @@ impl Quota<'_> {
             }
             FileSystem::Beegfs => {
                 let (kind, id) = self.by_account(["--uid", "--gid"])?;
-                let size = limit
-                    .bytes
-                    .map_or("unlimited".to_owned(), |bytes| bytes.to_string());
-                let files = limit
-                    .files
-                    .map_or("unlimited".to_owned(), |files| files.to_string());
-                let [size, files] = [
-                    format!("--sizelimit={size}"),
-                    format!("--inodelimit={files}"),
-                ];
-                let mount = format!("--mount={mount}");
                 (
                     Vec::new(),
-                    call(&["beegfs-ctl", "--setquota", kind, &id, &size, &files, &mount]),
+                    beegfs(is_installed("beegfs"), [kind, &id], limit, mount),
                 )
             }
         };
@@ -218,5 +243,22 @@ impl Quota<'_> {
         ];
         making.retain(|_| !self.is_made);
         Ok((making, set(&[&format!("{device}:{fileset}")])))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn beegfs_8_has_a_tool_of_its_own() {
+        let limit = Limit {
+            bytes: Some(4096),
+            files: None,
+        };
+        assert_eq!(
+            beegfs(true, ["--gid", "2000"], limit, "/mnt").to_string(),
+            "beegfs quota set-limits --gid 2000 --space=4096 --inode=unlimited --mount=/mnt 1"
+        );
     }
 }

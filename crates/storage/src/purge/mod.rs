@@ -8,6 +8,7 @@ mod fate;
 mod guard;
 mod holding;
 mod log;
+mod lustre;
 mod memory;
 mod mover;
 mod restore;

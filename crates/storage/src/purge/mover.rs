@@ -11,7 +11,7 @@ use super::fate::{Fate, Judge, LONG_AGO, Shield, arrival};
 use super::holding::Batch;
 use super::log::Log;
 use super::survey::mark_of;
-use super::{Purge, Report, Surroundings};
+use super::{Purge, Report, Surroundings, lustre};
 use crate::dir::{Dir, Facts};
 use crate::scan::{Amount, Inodes};
 use crate::walk::{Entry, Visitor};
@@ -27,6 +27,7 @@ struct Mover<'a> {
     asked: Option<Instant>,
     log: &'a mut Log,
     batch: Batch,
+    is_lustre: bool,
     /// No more go than were counted.
     room: u64,
     /// Moving one name of these gave them a new ctime, which is no sign of use.
@@ -97,6 +98,10 @@ impl Mover<'_> {
         let (folder, name) = path::split(path);
         let mirror =
             (self.batch.mirror(facts.uid, folder)).doing(|| "write in the holding area")?;
+        if self.is_lustre {
+            // It fails where there are no projects. If it mattered, the move says so.
+            let _ = lustre::share_project(&dir, mirror);
+        }
         self.log.file("move", path, &facts)?;
         match shift(&dir, name, &facts, mirror) {
             Ok(None) => {
@@ -137,7 +142,9 @@ fn shift(
     }
     match rustix::fs::renameat(dir, name, mirror, name) {
         Err(Errno::NOENT) => return Ok(Some("it has gone")),
-        Err(Errno::XDEV) => return Err("it is in another fileset than the holding area".to_owned()),
+        Err(Errno::XDEV) => {
+            return Err("it is in another fileset or project than the holding area".to_owned());
+        }
         moved => moved.map_err(describe)?,
     }
     let arrived = mirror.facts_of(name).map_err(describe)?;
@@ -170,6 +177,7 @@ pub fn run<'a>(
         asked: None,
         log,
         batch: Batch::begin(own, purge.now).doing(|| "make the holding area")?,
+        is_lustre: lustre::has(own),
         room: report.survey.going.files,
         linked: Inodes::default(),
         moved: BTreeMap::new(),

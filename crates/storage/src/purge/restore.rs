@@ -229,11 +229,8 @@ fn bring(held: &Dir, name: &[u8], facts: &Facts, target: &Dir, may_move: bool) -
     match (brought, facts.kind) {
         // Another file system or quota, or one that has no links between folders.
         (Err(Errno::XDEV | Errno::PERM | Errno::NOTSUP), FileType::RegularFile) => {
-            let (source, copy) = (
-                held.file(name, OFlags::RDONLY, 0)?,
-                target.create(name, 0o600)?,
-            );
-            fill(source, copy, facts).inspect_err(|_| _ = target.unlink(name))
+            let source = held.file(name, OFlags::RDONLY, 0)?;
+            target.create_whole(name, |copy| fill(source, copy, facts))
         }
         (Err(Errno::XDEV | Errno::PERM | Errno::NOTSUP), FileType::Symlink) => {
             let points_to = rustix::fs::readlinkat(held, name, Vec::new())?;
@@ -243,11 +240,11 @@ fn bring(held: &Dir, name: &[u8], facts: &Facts, target: &Dir, may_move: bool) -
     }
 }
 
-fn fill(mut source: File, mut copy: File, facts: &Facts) -> io::Result<()> {
+fn fill(mut source: File, mut copy: &File, facts: &Facts) -> io::Result<()> {
     io::copy(&mut source, &mut copy)?;
     if own_uid() == 0 {
-        set_owner(&copy, facts.uid, Some(facts.gid))?;
+        set_owner(copy, facts.uid, Some(facts.gid))?;
     }
-    crate::copy::set_like(&copy, facts.mode, facts.modified)?;
+    crate::copy::set_like(copy, facts.mode, facts.modified)?;
     copy.sync_all()
 }

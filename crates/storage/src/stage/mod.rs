@@ -8,6 +8,7 @@ mod directives;
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -91,17 +92,30 @@ fn fits(pattern: &[u8], name: &[u8]) -> bool {
     found.is_some() && (!first.is_empty() || !name.starts_with(b"."))
 }
 
-fn matching(pattern: &Path) -> Vec<PathBuf> {
-    let name = pattern.file_name().unwrap_or_default().as_encoded_bytes();
-    if !name.contains(&b'*') {
-        return Vec::from_iter(pattern.exists().then(|| pattern.into()));
+/// `None` only if it is not there. What merely cannot be read must not pass for missing, since it
+/// would then be deleted or replaced.
+fn present<T>(path: &Path, found: io::Result<T>) -> Result<Option<T>> {
+    match found {
+        Err(cause) if [ErrorKind::NotFound, ErrorKind::NotADirectory].contains(&cause.kind()) => {
+            Ok(None)
+        }
+        found => found.map(Some).doing(|| format!("read {}", path.display())),
     }
-    let entries = pattern
-        .parent()
-        .and_then(|folder| fs::read_dir(folder).ok());
-    let entries = entries.into_iter().flatten().flatten();
+}
+
+fn exists(path: &Path) -> Result<bool> {
+    Ok(present(path, path.metadata())?.is_some())
+}
+
+fn matching(pattern: &Path) -> Result<Vec<PathBuf>> {
+    let name = name_of(pattern).as_encoded_bytes();
+    let Some(folder) = pattern.parent().filter(|_| name.contains(&b'*')) else {
+        return Ok(Vec::from_iter(exists(pattern)?.then(|| pattern.into())));
+    };
+    let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+    let entries = present(folder, entries)?.into_iter().flatten();
     let found = entries.filter(|entry| fits(name, entry.file_name().as_encoded_bytes()));
-    found.map(|entry| entry.path()).collect()
+    Ok(found.map(|entry| entry.path()).collect())
 }
 
 fn make_folder(folder: &Path) -> Result {
@@ -179,7 +193,7 @@ impl Manifest {
             match transfer.way {
                 Way::In => {
                     let source = self.work_dir.join(&transfer.what);
-                    let sources = matching(&source);
+                    let sources = matching(&source)?;
                     if sources.is_empty() {
                         let cause = format!("there is no {} to stage in", source.display());
                         return Err(Error::new(cause, "mend the script's #HPCSITE line"));
@@ -189,9 +203,11 @@ impl Manifest {
                 Way::Checkpoint => {
                     let (home, staged) = (self.home_of(transfer), self.folder.join(&transfer.what));
                     staged.parent().map_or(Ok(()), make_folder)?;
-                    let candidates = [home.clone(), home.with_added_extension(PREVIOUS)];
-                    if let Some(kept) = candidates.iter().find(|path| path.exists()) {
-                        amount += copy_tree(kept, &staged)?;
+                    for kept in [&home, &home.with_added_extension(PREVIOUS)] {
+                        if exists(kept)? {
+                            amount += copy_tree(kept, &staged)?;
+                            break;
+                        }
                     }
                 }
                 Way::Out => {}
@@ -201,7 +217,7 @@ impl Manifest {
     }
 
     fn stage_out(&self, transfer: &Transfer, ended: &mut Ended) -> Result {
-        let sources = matching(&self.folder.join(&transfer.what));
+        let sources = matching(&self.folder.join(&transfer.what))?;
         match (transfer.way, &sources[..]) {
             (Way::Out, []) if self.is_first => ended.missing.push(transfer.what.clone()),
             (Way::Out, _) => copy_into(
@@ -219,7 +235,7 @@ impl Manifest {
                 let rename = |from: &Path, to: &Path| {
                     fs::rename(from, to).doing(|| format!("rename {}", from.display()))
                 };
-                if home.exists() {
+                if exists(&home)? {
                     remove(&previous)?;
                     rename(&home, &previous)?;
                 }

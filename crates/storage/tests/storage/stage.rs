@@ -87,3 +87,22 @@ fn results_that_cannot_go_back_are_kept() {
         ended.faults.len() == 1 && root.path().join("work/state").exists() && !private.exists()
     );
 }
+
+#[test]
+fn what_cannot_be_read_does_not_pass_for_missing() {
+    // A link to itself fails for root too, as a sick file system would.
+    let spoil = |path: PathBuf| std::os::unix::fs::symlink(&path, &path).unwrap();
+    for results in ["out/a.h5", "out/*.h5"] {
+        let root = tempfile::tempdir().unwrap();
+        let (private, manifest) = job(root.path(), &format!("#HPCSITE stage-out {results}"));
+        manifest.stage_in(&private).unwrap();
+        spoil(manifest.folder.join("out"));
+        let ended = end(&private);
+        assert!(ended.missing.is_empty() && ended.kept.unwrap().exists());
+    }
+    let root = tempfile::tempdir().unwrap();
+    write(root.path().join("work/state.previous"), "older");
+    spoil(root.path().join("work/state"));
+    let (private, manifest) = job(root.path(), "#HPCSITE checkpoint state");
+    assert!(manifest.stage_in(&private).is_err());
+}
