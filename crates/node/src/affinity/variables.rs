@@ -21,8 +21,9 @@ pub enum G2g {
 pub type Variable = (&'static str, Option<String>);
 
 /// A card that the user has named stands.
-const CARD_VARIABLES: [&str; 4] = [
+const CARD_VARIABLES: [&str; 5] = [
     "MV2_IBA_HCA",
+    "MVP_IBA_HCA",
     "UCX_NET_DEVICES",
     "NCCL_IB_HCA",
     "FI_CXI_DEVICE_NAME",
@@ -51,8 +52,11 @@ impl Plan<'_> {
         let Some(seat) = self.seats.get(task).filter(|_| g2g != G2g::Off) else {
             return Vec::new();
         };
-        // MVAPICH would bind its ranks again, from the node's first core.
-        let mut set = vec![("MV2_ENABLE_AFFINITY", "0".to_owned())];
+        // MVAPICH would bind its ranks again, from the node's first core. From its version 3 on,
+        // each of its names begins with MVP.
+        let mut set = Vec::from(
+            ["MV2_ENABLE_AFFINITY", "MVP_ENABLE_AFFINITY"].map(|name| (name, "0".to_owned())),
+        );
         let mut unset: &[&str] = &[];
         if let Some(own) = seat.gpu {
             let visible = match g2g {
@@ -78,7 +82,12 @@ impl Plan<'_> {
             }
         }
         if g2g == G2g::All {
-            set.extend(["LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK"].map(|n| (n, task.to_string())));
+            let names = [
+                "LOCAL_RANK",
+                "MV2_COMM_WORLD_LOCAL_RANK",
+                "MVP_COMM_WORLD_LOCAL_RANK",
+            ];
+            set.extend(names.map(|name| (name, task.to_string())));
         }
         match seat.card.map(|card| &self.topology.cards[card]) {
             Some(card) if card.is_slingshot() => {
@@ -86,6 +95,7 @@ impl Plan<'_> {
             }
             Some(card) => set.extend([
                 ("MV2_IBA_HCA", card.name.clone()),
+                ("MVP_IBA_HCA", card.name.clone()),
                 ("UCX_NET_DEVICES", format!("{}:{}", card.name, card.port)),
                 // Without the sign, NCCL would take mlx5_1 for mlx5_10 too.
                 ("NCCL_IB_HCA", format!("={}:{}", card.name, card.port)),

@@ -18,8 +18,8 @@ const MOST_CORRECTED: u64 = 1000;
 const MOST_HOT_MS: u64 = 60_000;
 /// A GPU slows its link when it is less busy than this, to save power.
 const BUSY_PERCENT: u32 = 50;
-/// The Xids that a program causes, and those of faults which the GPU has mended by itself.
-const HARMLESS_XIDS: [u32; 9] = [13, 31, 43, 45, 63, 68, 92, 94, 109];
+/// The Xid by which the driver says what a GPU now needs, which may be nothing any more.
+const RECOVERY_XID: u32 = 154;
 
 pub fn ecc(exam: &Exam) -> Finding {
     const EDAC: &str = "sys/devices/system/edac/mc";
@@ -146,15 +146,30 @@ fn kernel_log(root: &Root) -> std::io::Result<String> {
     Ok(String::from_utf8_lossy(&all).into_owned())
 }
 
-/// The record's number, the device and the Xid of `3,912,5140900,-;NVRM: Xid (PCI:0000:3b:00): 79, …`.
-fn xid_in(record: &str) -> Option<(u64, &str, u32)> {
+/// Whether NVIDIA's catalogue says to ignore it, or only to start the program again. A program can
+/// also cause 45 and 109.
+fn is_harmless(xid: u32, text: &str) -> bool {
+    let ignored = matches!(
+        xid,
+        14 | 37 | 38 | 43 | 44 | 63 | 66 | 67 | 92 | 93 | 106..=108 | 121 | 137 | 141
+    );
+    let restarted = matches!(xid, 8 | 11 | 13 | 25 | 31 | 32 | 39..=41 | 60 | 68..=72 | 75..=77 | 80 | 82..=86 | 88 | 89 | 94 | 96..=105 | 126..=135 | 139);
+    ignored
+        || restarted
+        || matches!(xid, 45 | 109)
+        || xid == RECOVERY_XID && text.ends_with("(None)")
+}
+
+/// The record's number, the device and the Xid of `3,912,5140900,-;NVRM: Xid (PCI:0000:3b:00): 79, …`,
+/// unless it is harmless.
+fn grave_xid_in(record: &str) -> Option<(u64, &str, u32)> {
     let (head, message) = record.split_once(';')?;
     let (device, rest) = message.strip_prefix("NVRM: Xid (")?.split_once("): ")?;
-    let xid = rest.split(',').next()?.trim().parse().ok()?;
+    let xid = rest.split(',').next()?.trim().parse().ok();
     Some((
         head.split(',').nth(1)?.parse().ok()?,
         device.trim_start_matches("PCI:"),
-        xid,
+        xid.filter(|&xid| !is_harmless(xid, rest.trim_end()))?,
     ))
 }
 
@@ -167,10 +182,10 @@ pub fn xid(exam: &Exam) -> Finding {
         Ok(log) => log,
         Err(error) => return Finding::Unknown(format!("the kernel's log cannot be read: {error}")),
     };
-    let xids: Vec<_> = log.lines().filter_map(xid_in).collect();
+    let xids: Vec<_> = log.lines().filter_map(grave_xid_in).collect();
     let forgiven = (exam.counters).forgiven("xid", xids.last().map_or(0, |(record, ..)| *record));
     let grave = (xids.iter())
-        .filter(|(record, _, xid)| *record > forgiven && !HARMLESS_XIDS.contains(xid))
+        .filter(|(record, ..)| *record > forgiven)
         .map(|(_, device, xid)| format!("Xid {xid} on {device}"));
     Finding::of(
         Vec::from_iter(BTreeSet::from_iter(grave)),

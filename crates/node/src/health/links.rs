@@ -4,16 +4,19 @@ use super::{Exam, Finding};
 use crate::Root;
 use crate::topology::sysfs::Port;
 
-/// The most of each that a sound link has in an hour or two. InfiniBand's bit error rate allows 120
-/// symbol errors an hour.
-const FABRIC_ERRORS: [(&str, u64); 5] = [
-    ("symbol_error", 240),
-    ("port_rcv_errors", 100),
-    ("link_error_recovery", 10),
-    ("link_downed", 2),
-    ("local_link_integrity_errors", 10),
+/// The most of each that a sound link has in an hour or two, and the value at which its counter
+/// stops. InfiniBand's bit error rate allows 120 symbol errors an hour.
+const FABRIC_ERRORS: [(&str, u64, u64); 5] = [
+    ("symbol_error", 240, 0xffff),
+    ("port_rcv_errors", 100, 0xffff),
+    ("link_error_recovery", 10, 0xff),
+    ("link_downed", 2, 0xff),
+    ("local_link_integrity_errors", 10, 0xf),
 ];
-const ETHERNET_ERRORS: [(&str, u64); 2] = [("rx_crc_errors", 100), ("tx_carrier_errors", 100)];
+const ETHERNET_ERRORS: [(&str, u64, u64); 2] = [
+    ("rx_crc_errors", 100, u64::MAX),
+    ("tx_carrier_errors", 100, u64::MAX),
+];
 
 struct Link {
     name: String,
@@ -98,12 +101,17 @@ pub fn errors(exam: &Exam) -> Finding {
         let folder = format!("sys/class/net/{name}/statistics");
         (name, folder, &ETHERNET_ERRORS[..])
     });
-    let (mut faults, mut total) = (Vec::new(), None);
+    let (mut faults, mut total, mut stuck) = (Vec::new(), None, None);
     for (link, folder, limits) in fabric.chain(ethernet) {
-        for &(counter, most) in limits {
+        for &(counter, most, full) in limits {
             let Some(count) = root.value(&format!("{folder}/{counter}")) else {
                 continue;
             };
+            if count == full {
+                stuck = Some(format!(
+                    "{counter} of {link} is full; `perfquery -R` clears it"
+                ));
+            }
             let lately = exam.counters.lately(&format!("{link} {counter}"), count);
             total = Some(lately.saturating_add(total.unwrap_or(0)));
             faults.extend(
@@ -111,8 +119,9 @@ pub fn errors(exam: &Exam) -> Finding {
             );
         }
     }
-    match total {
-        Some(total) => Finding::of(faults, format!("{total} of late")),
-        None => Finding::unknown("no link counts its errors"),
+    match (stuck.filter(|_| faults.is_empty()), total) {
+        (Some(stuck), _) => Finding::Unknown(stuck),
+        (None, Some(total)) => Finding::of(faults, format!("{total} of late")),
+        (None, None) => Finding::unknown("no link counts its errors"),
     }
 }

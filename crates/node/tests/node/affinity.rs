@@ -168,12 +168,13 @@ fn g2g_sets_what_each_library_reads() {
     assert_eq!(
         all(0, G2g::One),
         "CUDA_DEVICE_ORDER=PCI_BUS_ID CUDA_VISIBLE_DEVICES=8 MV2_ENABLE_AFFINITY=0 MV2_IBA_HCA=mlx5_1 \
-         NCCL_IB_HCA==mlx5_1:1 UCX_NET_DEVICES=mlx5_1:1"
+         MVP_ENABLE_AFFINITY=0 MVP_IBA_HCA=mlx5_1 NCCL_IB_HCA==mlx5_1:1 UCX_NET_DEVICES=mlx5_1:1"
     );
     assert_eq!(
         all(1, G2g::All),
         "CUDA_DEVICE_ORDER=PCI_BUS_ID CUDA_VISIBLE_DEVICES=8,0,1 LOCAL_RANK=1 MV2_COMM_WORLD_LOCAL_RANK=1 \
-         MV2_ENABLE_AFFINITY=0 MV2_IBA_HCA=mlx5_0 NCCL_IB_HCA==mlx5_0:1 OMP_DEFAULT_DEVICE=1 UCX_NET_DEVICES=mlx5_0:1"
+         MV2_ENABLE_AFFINITY=0 MV2_IBA_HCA=mlx5_0 MVP_COMM_WORLD_LOCAL_RANK=1 MVP_ENABLE_AFFINITY=0 \
+         MVP_IBA_HCA=mlx5_0 NCCL_IB_HCA==mlx5_0:1 OMP_DEFAULT_DEVICE=1 UCX_NET_DEVICES=mlx5_0:1"
     );
     assert_eq!(all(0, G2g::Off), "");
     let own_card = plan.variables(0, G2g::One, &|name| name == "UCX_NET_DEVICES");

@@ -164,6 +164,18 @@ fn each_fault_is_named_and_nothing_else() {
         ),
         ("dev/kmsg", &xid(79), "xid failed: Xid 79 on 0000:85:00"),
         ("dev/kmsg", &xid(31), ""),
+        ("dev/kmsg", &xid(69), ""),
+        ("dev/kmsg", &xid(137), ""),
+        (
+            "dev/kmsg",
+            &xid(154).replace("text", "from 0x1 (GPU Reset Required) to 0x0 (None)"),
+            "",
+        ),
+        (
+            "dev/kmsg",
+            &xid(154).replace("text", "from 0x0 (None) to 0x1 (GPU Reset Required)"),
+            "xid failed: Xid 154 on 0000:85:00",
+        ),
     ] {
         let before = ward.storm.root().text(file).unwrap_or_default();
         ward.storm.write(file, text);
@@ -176,6 +188,17 @@ fn each_fault_is_named_and_nothing_else() {
     );
     ward.storm.gpu(0, "busy 99");
     assert_has(&ward.findings(), "0000:05:00.0 runs at 2.5 of 8 GT/s");
+}
+
+#[test]
+fn a_counter_that_is_full_vouches_for_nothing() {
+    let ward = Ward::new("");
+    ward.storm
+        .write(&format!("{PORT}/counters/link_downed"), "255");
+    assert_has(
+        &ward.findings(),
+        "link-errors unknown: link_downed of mlx5_",
+    );
 }
 
 #[test]
