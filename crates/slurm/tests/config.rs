@@ -384,6 +384,37 @@ fn an_upgrade_lists_what_would_break() {
 }
 
 #[test]
+fn what_the_latest_releases_spell_anew_is_understood() {
+    let folder = tempfile::tempdir().unwrap();
+    let conf = "ClusterName=c\nSlurmctldHost=head\nSelectType=select/cons_tres\n\
+                NodeFeaturesPlugins=knl_generic\n\
+                NodeName=n1 CPUs=4 RealMemory=1000\n\
+                PartitionName=whole Nodes=n1 Exclusive=NODE\n\
+                PartitionName=shared Nodes=n1 ExclusiveUser=YES\n";
+    fs::write(folder.path().join("slurm.conf"), conf).unwrap();
+    let site = adopted(folder.path()).0;
+    let whole = Vec::from_iter(site.partitions.iter().map(|it| it.whole_nodes));
+    assert_eq!(whole, [true, false]);
+    let plan = plan(
+        &site,
+        folder.path(),
+        SlurmVersion(25, 5),
+        SlurmVersion::NEWEST,
+    );
+    assert_eq!(changes(&plan), [""; 0]);
+    for (breaks, said) in [
+        (true, "from 25.11, NodeFeaturesPlugins=knl_generic is gone"),
+        (false, "from 26.05, ExclusiveUser=YES is now"),
+    ] {
+        let mut concerns = plan.concerns.iter();
+        assert!(
+            concerns.any(|it| it.breaks == breaks && it.message.contains(said)),
+            "{said}"
+        );
+    }
+}
+
+#[test]
 fn the_kernels_thread_ids_are_not_cores() {
     let site = tara(
         "[slurm.verbatim]\ngres = 'NodeName=tara-g-001 Name=gpu File=/dev/nvidia0 Cores=0-19,40-59'",

@@ -27,7 +27,7 @@ const DEFAULTS: &str = "slurmctldport=6817 slurmdport=6818 accountingstorageport
     priorityweightpartition=0 prioritymaxage=10080 prioritydecayhalflife=10080 \
     priorityfavorsmall=no dbdport=6819 storageport=3306 storageloc=slurm_acct_db boards=1 \
     state=unknown state=up default=no maxtime=unlimited allowaccounts=all oversubscribe=no \
-    priorityjobfactor=1 prioritytier=1 gracetime=0 tresbillingweights=cpu=1";
+    exclusive=no priorityjobfactor=1 prioritytier=1 gracetime=0 tresbillingweights=cpu=1";
 
 /// A key in lower case, under the name that Slurm prefers.
 pub fn key_of(key: &str) -> String {
@@ -216,7 +216,7 @@ fn normal(key: &str, value: &str) -> String {
         | "selecttypeparameters"
         | "priorityflags"
         | "preemptmode" => as_set(&lower),
-        "clustername" | "state" | "oversubscribe" | "enforcepartlimits" => lower,
+        "clustername" | "state" | "oversubscribe" | "exclusive" | "enforcepartlimits" => lower,
         "default" | "priorityfavorsmall" => {
             (if ["yes", "true", "up", "1"].contains(&lower.as_str()) {
                 "yes"

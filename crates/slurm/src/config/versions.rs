@@ -59,6 +59,9 @@ const RULES: &[Rule] = {
         Rule(V(25, 5), Slurm, "TopologyPlugin", Differs, "gives way to topology.yaml, if there is one"),
         Rule(V(25, 11), Slurm, "AccountingStorageUser", Idle, "is defunct; remove it"),
         Rule(V(25, 11), Slurm, "JobContainerType", Differs, "is now NamespaceType, with namespace/tmpfs as its plugin"),
+        Rule(V(25, 11), Slurm, "NodeFeaturesPlugins=knl_generic", Breaks, "is gone; remove it"),
+        Rule(V(26, 5), Slurm, "ExclusiveUser ExclusiveTopo", Differs, "is now Exclusive=USER or Exclusive=TOPO"),
+        Rule(V(26, 5), Slurm, "SchedulerParameters=enable_job_state_cache", Idle, "has an option that is gone; remove that"),
         Rule(V(26, 5), Slurm, "ProctrackType=cgroup", Differs, "no longer names cgroups job_ID; check the scripts and monitors that look for them"),
     ]
 };

@@ -80,7 +80,7 @@ fn job_row(
     ]: [&str; 12],
 ) -> Option<JobRow> {
     let state = match state {
-        "PENDING" => State::Pending,
+        _ if super::queue::waits(state) => State::Pending,
         "COMPLETING" => State::Completing,
         _ => State::Running,
     };
@@ -311,6 +311,15 @@ mod tests {
             (1, "7", 5, "a\n8|RUNNING")
         );
         assert!(mark.rows::<12>(&text[..text.len() - 5]).is_err());
+    }
+
+    #[test]
+    fn a_job_that_was_sent_back_and_held_waits() {
+        for state in ["REQUEUE_HOLD", "SPECIAL_EXIT", "RESV_DEL_HOLD"] {
+            let line = format!("7|{state}|ann|p|main|1|2|100|160|5:00|JobHeldUser|a");
+            let row = job_row(Vec::from_iter(line.split('|')).try_into().unwrap()).unwrap();
+            assert_eq!((row.state, row.started), (State::Pending, None));
+        }
     }
 
     #[test]

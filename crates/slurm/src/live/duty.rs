@@ -71,7 +71,7 @@ fn reservation(line: &str) -> Option<Reservation> {
 }
 
 fn sighting([job, state, start, end, nodes]: [&str; 5]) -> Option<Sighting> {
-    const LIVE: [&str; 7] = [
+    const LIVE: [&str; 9] = [
         "PENDING",
         "RUNNING",
         "CONFIGURING",
@@ -79,6 +79,8 @@ fn sighting([job, state, start, end, nodes]: [&str; 5]) -> Option<Sighting> {
         "SUSPENDED",
         "RESIZING",
         "STAGE_OUT",
+        "SIGNALING",
+        "STOPPED",
     ];
     let (state, time) = (state.split(' ').next()?, |text: &str| {
         text.parse().ok().map(Time)
@@ -212,5 +214,16 @@ impl Slurm {
     pub fn withdraw(&self, job: JobId) -> Result<(), SlurmError> {
         self.output("scancel", &["--state=PENDING", &job.to_string()])
             .map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_job_that_keeps_its_nodes_has_not_ended() {
+        for (state, has_ended) in [("STOPPED", false), ("SIGNALING", false), ("TIMEOUT", true)] {
+            let seen = super::sighting(["7", state, "100", "160", "n1"]).unwrap();
+            assert_eq!(seen.ended.is_some(), has_ended, "{state}");
+        }
     }
 }

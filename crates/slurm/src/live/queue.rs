@@ -34,6 +34,26 @@ const FIELDS: [&str; 14] = [
     "%i", "%T", "%u", "%a", "%P", "%C", "%D", "%Q", "%l", "%S", "%e", "%N", "%E", "%r",
 ];
 
+/// Whether a job in this state is in the queue. `squeue` shows one that has been sent back there, or
+/// is held, by why.
+pub(super) fn waits(state: &str) -> bool {
+    [
+        "PENDING",
+        "REQUEUED",
+        "REQUEUE_HOLD",
+        "REQUEUE_FED",
+        "RESV_DEL_HOLD",
+        "SPECIAL_EXIT",
+    ]
+    .contains(&state)
+}
+
+impl Queued {
+    pub fn waits(&self) -> bool {
+        waits(&self.state)
+    }
+}
+
 impl Slurm {
     /// What is pending or running of one job.
     pub fn queued_job(&self, job: JobRef) -> Result<Vec<Queued>, SlurmError> {

@@ -11,7 +11,7 @@ use super::Errand;
 const LISTED: usize = 5;
 
 fn neighbour(job: &Queued) -> Option<Neighbour> {
-    let waits = job.state == "PENDING";
+    let waits = job.waits();
     Some(Neighbour {
         job: job.job.clone(),
         user: job.user.parse().ok()?,
@@ -32,11 +32,11 @@ pub fn explain(
     let Some(queued) = slurm
         .queued_job(job)?
         .into_iter()
-        .min_by_key(|part| part.state != "PENDING")
+        .min_by_key(|part| !part.waits())
     else {
         return Ok(None);
     };
-    if queued.state != "PENDING" {
+    if !queued.waits() {
         let mut why = Explanation::new(
             job,
             State::Running,
@@ -100,7 +100,7 @@ pub fn explain(
         let (mut ahead, mut running): (Vec<_>, Vec<_>) = slurm
             .queued_in(&queued.partitions)?
             .into_iter()
-            .partition(|other| other.state == "PENDING");
+            .partition(|other| other.waits());
         let rank = |job: &Queued| {
             (
                 -job.priority,

@@ -49,7 +49,7 @@ pub fn run(
         let queued = slurm.queued_job(job);
         // A controller that does not answer for a while changes nothing about the job.
         let is_over = queued.as_ref().is_ok_and(Vec::is_empty);
-        let waits = queued.is_ok_and(|parts| parts.iter().all(|part| part.state == "PENDING"));
+        let waits = queued.is_ok_and(|parts| parts.iter().all(|part| part.waits()));
         if is_over || !waits {
             output_files(slurm, job)
                 .iter()

@@ -266,6 +266,8 @@ impl<'a> Draft<'a> {
         toml.number(
             "whole_nodes",
             (settings.lists("OverSubscribe", "EXCLUSIVE")
+                || settings.lists("Exclusive", "NODE")
+                || settings.lists("Exclusive", "TOPO")
                 || slurm.cluster.lists("SelectType", "select/linear"))
             .then_some(true),
         );

@@ -16,8 +16,8 @@ const CLUSTER: &str = "ClusterName SlurmctldHost SlurmctldPort SlurmdPort SlurmU
 
 /// What `scontrol` shows, and after a colon what slurm.conf calls it, if that differs.
 const NODE: &str = "NodeName CPUTot:CPUs Sockets CoresPerSocket ThreadsPerCore RealMemory Gres AvailableFeatures:Feature";
-const PARTITION: &str = "PartitionName Nodes Default MaxTime DefaultTime OverSubscribe AllowAccounts \
-    PriorityJobFactor PriorityTier PreemptMode GraceTime TRESBillingWeights";
+const PARTITION: &str = "PartitionName Nodes Default MaxTime DefaultTime OverSubscribe Exclusive \
+    AllowAccounts PriorityJobFactor PriorityTier PreemptMode GraceTime TRESBillingWeights";
 
 /// The slurm.conf that would give what the site file models.
 pub fn describe(slurm: &Slurm, sought: &Path) -> Result<Document, Faults> {
@@ -122,11 +122,11 @@ mod tests {
                       SlurmUser  = slurm(64030)\nSlurmctldHost[0] = head\n";
         let node =
             "NodeName=g1 CPUTot=8 AvailableFeatures=(null) Gres=gpu:t4:2(S:0,1) OS=Linux 6.1 #1";
-        let partition = "PartitionName=main AllocNodes=ALL DefaultTime=NONE Nodes=g1 TRESBillingWeights=GRES/gpu=5";
+        let partition = "PartitionName=main AllocNodes=ALL DefaultTime=NONE Nodes=g1 Exclusive=NODE TRESBillingWeights=GRES/gpu=5";
         assert_eq!(
             as_document(config, node, partition).unwrap().to_string(),
             "KillWait=45\nSlurmUser=slurm\nSlurmctldHost=head\nNodeName=g1 CPUs=8 Gres=gpu:t4:2\n\
-             PartitionName=main Nodes=g1 TRESBillingWeights=GRES/gpu=5\n"
+             PartitionName=main Nodes=g1 Exclusive=NODE TRESBillingWeights=GRES/gpu=5\n"
         );
     }
 }
