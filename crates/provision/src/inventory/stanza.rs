@@ -97,8 +97,10 @@ pub fn write(machines: &[Machine]) -> String {
             .iter()
             .filter(|(name, _)| *name != "objtype")
         {
-            let needs_quotes =
-                value.trim() != value || value.starts_with('"') && value.ends_with('"');
+            // To xCAT, a line that ends in a colon is a heading.
+            let needs_quotes = value.trim() != value
+                || value.ends_with(':')
+                || value.starts_with('"') && value.ends_with('"');
             let quote = if needs_quotes { "\"" } else { "" };
             let _ = writeln!(text, "    {name}={quote}{value}{quote}");
         }

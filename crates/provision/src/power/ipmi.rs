@@ -19,55 +19,87 @@ pub fn command(bmc: &Bmc) -> Command {
     command
 }
 
-pub fn tell(bmc: &Bmc, order: Order) -> Result<Option<Power>, String> {
-    let mut command = command(bmc);
+/// Set System Boot Options, parameter 3: keep the choice of a device. A controller otherwise
+/// forgets it unless the node is restarted within a minute.
+const NO_TIMEOUT: &str = "raw 0x00 0x08 0x03 0x08";
+
+/// What `ipmitool` is told. Only the last must succeed, since not every controller knows the others.
+fn requests(order: Order) -> Vec<String> {
+    let power = |verb| vec![format!("chassis power {verb}")];
     match order {
-        Order::Status => command.args(["chassis", "power", "status"]),
-        Order::On => command.args(["chassis", "power", "on"]),
-        Order::Off => command.args(["chassis", "power", "off"]),
-        Order::Cycle => command.args(["chassis", "power", "cycle"]),
+        Order::Status => power("status"),
+        Order::On => power("on"),
+        Order::Off => power("off"),
+        Order::Cycle => power("cycle"),
         Order::BootFrom {
             device,
             always,
             uefi,
         } => {
-            // Set System Boot Options, parameter 5: valid, persistent and EFI, and then the device.
+            // Parameter 5: valid, persistent and EFI, and then the device.
             let flags = 0x80 | u8::from(always) << 6 | u8::from(uefi) << 5;
             let device = match device {
                 Device::Network => "0x04",
                 Device::Disk => "0x08",
                 Device::Setup => "0x18",
             };
-            command.args([
-                "raw",
-                "0x00",
-                "0x08",
-                "0x05",
-                &format!("{flags:#x}"),
-                device,
-                "0",
-                "0",
-                "0",
-            ])
+            vec![
+                NO_TIMEOUT.to_owned(),
+                format!("raw 0x00 0x08 0x05 {flags:#x} {device} 0 0 0"),
+            ]
         }
-    };
-    let ran = command
+    }
+}
+
+fn ask(bmc: &Bmc, request: &str) -> Result<String, String> {
+    let ran = command(bmc)
+        .args(request.split(' '))
         .stdin(Stdio::null())
         .output()
         .map_err(|error| format!("needs ipmitool, which cannot be run: {error}"))?;
     let [said, complained] =
         [&ran.stdout, &ran.stderr].map(|bytes| String::from_utf8_lossy(bytes).trim().to_owned());
+    let reason = complained
+        .lines()
+        .last()
+        .unwrap_or("ipmitool gives no reason");
+    match ran.status.success() {
+        true => Ok(said),
+        false => Err(format!("failed: {reason}")),
+    }
+}
+
+pub fn tell(bmc: &Bmc, order: Order) -> Result<Option<Power>, String> {
+    let mut answer = Ok(String::new());
+    for request in requests(order) {
+        answer = ask(bmc, &request);
+    }
+    let said = answer?;
     match (order, said.rsplit(' ').next()) {
-        _ if !ran.status.success() => Err(format!(
-            "failed: {}",
-            complained
-                .lines()
-                .last()
-                .unwrap_or("ipmitool gives no reason")
-        )),
         (Order::Status, Some("on")) => Ok(Some(Power::On)),
         (Order::Status, Some("off")) => Ok(Some(Power::Off)),
         (Order::Status, _) => Err(format!("answered {}", site::text::quoted(&said))),
         _ => Ok(None),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_boot_device_is_set_to_outlast_the_minute() {
+        let order = Order::BootFrom {
+            device: Device::Network,
+            always: false,
+            uefi: true,
+        };
+        assert_eq!(
+            requests(order),
+            [
+                "raw 0x00 0x08 0x03 0x08",
+                "raw 0x00 0x08 0x05 0xa0 0x04 0 0 0"
+            ]
+        );
     }
 }

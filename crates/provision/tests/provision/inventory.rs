@@ -28,6 +28,7 @@ n2:
 rack1:
     objtype=rack
     height=42
+    usercomment=keys from:
 ";
 
 #[test]
@@ -46,6 +47,11 @@ fn nothing_is_lost_on_the_way_through_either_format() {
         assert_eq!(again, inventory, "{text}");
     }
     assert_eq!(head.import(STANZAS).unwrap().unchanged, 3);
+    assert!(
+        inventory
+            .export(Format::Stanza)
+            .contains("usercomment=\"keys from:\"\n")
+    );
 }
 
 #[test]

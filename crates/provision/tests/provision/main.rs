@@ -3,6 +3,7 @@
 mod images;
 mod inventory;
 mod overlays;
+mod redfish;
 mod rollout;
 mod server;
 
