@@ -26,6 +26,9 @@ pub const RATE_TERMS: usize = 8;
 pub const CORES_PER_NODE: u32 = 4096;
 pub const GPUS_PER_NODE: u32 = 64;
 pub const MEMORY_PER_NODE: Bytes = Bytes(1 << 50);
+/// Of a node's `memory`, what it must have. The kernel and the firmware keep some of what is fitted;
+/// a lost module is more.
+pub const LEAST_MEMORY_PERCENT: u64 = 95;
 /// Cores, and so tasks, in a whole site.
 pub const SITE_CORES: u32 = 1_000_000_000;
 pub const PARTITIONS: usize = 1000;

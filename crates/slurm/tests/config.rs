@@ -83,6 +83,7 @@ fn taras_policy_reaches_slurm() {
     for (start, words) in [
         ("AccountingStorageEnforce", "associations,limits,qos,safe"),
         ("SlurmctldHost", "tara-frontend-1"),
+        ("SlurmctldParameters", "node_reg_mem_percent=95"),
         (
             "PartitionName=memory ",
             "PriorityTier=2 PreemptMode=OFF TRESBillingWeights=CPU=125",

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use protocol::words::counted;
 use site::Bytes;
+use site::limits::LEAST_MEMORY_PERCENT;
 
 use super::ruling::CLOCK_TOLERANCE;
 use super::{Exam, Finding, Patient};
@@ -13,8 +14,6 @@ use crate::processes::Process;
 use crate::root::kib_field;
 use crate::sys;
 
-/// The kernel and the firmware keep some of the memory that is fitted. A lost module is more.
-const LEAST_MEMORY_PERCENT: u64 = 95;
 /// In `/` and `/tmp`, unless the site file asks for more, or they are small.
 const USUAL_FREE: Bytes = Bytes::from_mib(100);
 

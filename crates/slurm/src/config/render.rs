@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use site::limits::LEAST_MEMORY_PERCENT;
 use site::{
     Combine, Favour, NodeId, ParseError, Placement, Role, Seconds, Site, SlurmFile, SlurmVersion,
 };
@@ -134,7 +135,8 @@ fn values(site: &Site, target: &Target) -> HashMap<&'static str, Option<String>>
         ("munge_socket",      slurm.munge_socket.as_ref().map(|path| path.display().to_string())),
         ("communication",     only_if(stand_ins, "NoCtldInAddrAny,NoInAddrAny")),
         ("dbd_communication", only_if(stand_ins, "NoInAddrAny")),
-        ("controller_parameters", only_if(!stand_ins, "enable_configless")),
+        // Otherwise Slurm refuses a node whose kernel has kept any of its memory.
+        ("controller_parameters", only_if(!stand_ins, &format!("enable_configless,node_reg_mem_percent={LEAST_MEMORY_PERCENT}"))),
         ("slurmd_parameters", only_if(stand_ins, "config_overrides")),
         ("mail_program",      only_if(stand_ins, "/bin/true")),
         ("state",             always(folders.state.display())),
