@@ -243,3 +243,20 @@ fn the_older_of_two_hosts_is_not_promoted_and_fences_nothing() {
     first.ok(&words("restore early.tar --replace"));
     assert_has(&first.refused(&["up"]), "cannot tell whether");
 }
+
+#[test]
+fn a_site_file_that_is_wrong_bars_only_its_own_host_from_pacemaker() {
+    let folder = tempfile::tempdir().unwrap();
+    let codes = "OCF_ERR_ARGS=2 OCF_ERR_INSTALLED=5 OCF_ERR_CONFIGURED=6";
+    fs::write(folder.path().join("ocf-shellfuncs"), codes).unwrap();
+    fs::write(folder.path().join("site.toml"), "wrong").unwrap();
+    let agent = concat!(env!("CARGO_MANIFEST_DIR"), "/../../packaging/ocf/centre");
+    let ended = std::process::Command::new("sh")
+        .args([agent, "start"])
+        .env_remove("HPCSITE_SITE")
+        .env("OCF_FUNCTIONS_DIR", folder.path())
+        .env("OCF_RESKEY_home", folder.path())
+        .env("OCF_RESKEY_program", env!("CARGO_BIN_EXE_hpcsite"))
+        .status();
+    assert_eq!(ended.unwrap().code(), Some(2));
+}
