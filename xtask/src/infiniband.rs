@@ -31,7 +31,9 @@ impl<'a> Subnet<'a> {
             .with("OSM_CACHE_DIR", shell.folder())
             .with("OSM_TMP_DIR", shell.folder());
         scratch.start("ibsim", shell.command("ibsim").args(["-s", "-n", cabling]))?;
-        eventually(|| shell.ok("timeout 2 ibsim-run smpquery -D nodeinfo 0"))?;
+        // No client may be cut short to find out: ibsim dies if one goes while it connects.
+        eventually(|| shell.ok("grep -q \"@$IBSIM_SOCKNAME:ctl\" /proc/net/unix"))?;
+        shell.ok("ibsim-run smpquery -D nodeinfo 0")?;
         Ok(Subnet { scratch, shell })
     }
 
