@@ -1,7 +1,7 @@
 //! Calling the centre.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::net::TcpStream;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -210,12 +210,7 @@ fn connect(addresses: &[String]) -> io::Result<TcpStream> {
     let mut outcome = Err(ErrorKind::AddrNotAvailable.into());
     for patience in [Duration::from_millis(500), Duration::from_secs(15)] {
         for address in addresses {
-            outcome = outcome.or_else(|_| {
-                let nowhere = Err(ErrorKind::AddrNotAvailable.into());
-                address.to_socket_addrs()?.fold(nowhere, |stream, address| {
-                    stream.or_else(|_| TcpStream::connect_timeout(&address, patience))
-                })
-            });
+            outcome = outcome.or_else(|_| site::connect(address, patience));
         }
     }
     outcome

@@ -5,7 +5,7 @@
 //! ChaCha20-Poly1305, under a key for that connection and that direction, and a counter.
 
 use std::io::{self, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::net::TcpStream;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 use std::time::Duration;
@@ -175,13 +175,9 @@ pub struct Link {
 
 impl Link {
     pub fn connect(address: &str, node: &NodeName, key: &Key) -> io::Result<Link> {
-        let mut attempts = (address.to_socket_addrs()?)
-            .map(|address| TcpStream::connect_timeout(&address, PATIENCE / 6));
-        let first = attempts.next().ok_or(io::ErrorKind::AddrNotAvailable)?;
-        let mut stream = first.or_else(|error| attempts.find_map(Result::ok).ok_or(error))?;
+        let mut stream = site::connect(address, PATIENCE / 6)?;
         stream.set_read_timeout(Some(PATIENCE))?;
         stream.set_write_timeout(Some(PATIENCE))?;
-        stream.set_nodelay(true)?;
         let (mut greeting, mut centres) = ([0; GREETING.len()], Salt::default());
         stream.read_exact(&mut greeting)?;
         if greeting != GREETING {

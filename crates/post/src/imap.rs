@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::net::TcpStream;
 use std::sync::Arc;
 
 use site::limits::MAIL_BYTES;
@@ -73,14 +73,9 @@ fn string(text: &str) -> String {
 }
 
 fn connect(server: &MailServer) -> io::Result<TcpStream> {
-    let mut outcome = Err(io::ErrorKind::NotFound.into());
-    for address in (server.host.as_str(), server.port).to_socket_addrs()? {
-        outcome = outcome.or_else(|_| TcpStream::connect_timeout(&address, PATIENCE));
-    }
-    let socket = outcome?;
+    let socket = site::connect((server.host.as_str(), server.port), PATIENCE)?;
     socket.set_read_timeout(Some(PATIENCE))?;
     socket.set_write_timeout(Some(PATIENCE))?;
-    socket.set_nodelay(true)?;
     Ok(socket)
 }
 

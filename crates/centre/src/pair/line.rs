@@ -1,7 +1,7 @@
 //! What the two hosts say to each other. It is sealed as a node's link is, under the key they share.
 
 use std::io::{self, BufReader, BufWriter, Read, Write};
-use std::net::{Shutdown, TcpStream, ToSocketAddrs};
+use std::net::{Shutdown, TcpStream};
 use std::time::{Duration, SystemTime};
 
 use node::link::{Key, Salt, Seal, random};
@@ -97,11 +97,7 @@ pub fn pieces(file: &std::fs::File) -> impl Iterator<Item = io::Result<(u64, Vec
 
 impl Line {
     pub fn connect(address: &str, key: &Key) -> io::Result<Line> {
-        let nowhere = Err(io::ErrorKind::AddrNotAvailable.into());
-        let stream = address.to_socket_addrs()?.fold(nowhere, |stream, address| {
-            stream.or_else(|_| TcpStream::connect_timeout(&address, CONNECT))
-        });
-        Line::over(stream?, key, true)
+        Line::over(site::connect(address, CONNECT)?, key, true)
     }
 
     pub fn over(mut stream: TcpStream, key: &Key, is_caller: bool) -> io::Result<Line> {

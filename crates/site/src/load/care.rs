@@ -21,8 +21,8 @@ pub fn fittings(table: &Table) -> Fittings {
     Fittings {
         topology: path(table, "topology"),
         fabric_rate: table.get("fabric_rate").and_then(|value| value.read(rate)),
-        mounts: each(table, "mounts", full_path),
-        daemons: each(table, "daemons", daemon),
+        mounts: table.read_each("mounts", full_path),
+        daemons: table.read_each("daemons", daemon),
     }
 }
 
@@ -38,12 +38,12 @@ pub fn health(file: &Table, may_drain: bool) -> Health {
         timeout: up_to(&table, "timeout", LONGEST_TIMEOUT).unwrap_or(usual.timeout),
         drain: table.flag("drain").unwrap_or(may_drain),
         max_out: table.count("max_out"),
-        mounts: each(&table, "mounts", full_path),
-        daemons: each(&table, "daemons", daemon),
+        mounts: table.read_each("mounts", full_path),
+        daemons: table.read_each("daemons", daemon),
         free: entries("free").iter().filter_map(free).collect(),
         deny_kernels: table.parse_each("deny_kernels"),
         scripts: entries("scripts").iter().filter_map(script).collect(),
-        skip: each(&table, "skip", check),
+        skip: table.read_each("skip", check),
         bench_interval: table.duration("bench_interval", Seconds::MINUTE),
     }
 }
@@ -59,11 +59,6 @@ pub fn monitoring(file: &Table) -> Option<Monitoring> {
             .duration("keep", Seconds::DAY)
             .unwrap_or(Seconds(90 * Seconds::DAY.0)),
     })
-}
-
-fn each<T>(table: &Table, key: &str, read: fn(&str) -> Result<T, ParseError>) -> Vec<T> {
-    let items = table.items(key);
-    items.iter().filter_map(|item| item.read(read)).collect()
 }
 
 fn up_to(table: &Table, key: &str, longest: Seconds) -> Option<Seconds> {

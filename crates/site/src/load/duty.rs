@@ -46,11 +46,6 @@ pub fn read(file: &Table, context: &Context) -> Duty {
     }
 }
 
-fn each<T>(table: &Table, key: &str, read: impl Fn(&str) -> Result<T, ParseError>) -> Vec<T> {
-    let items = table.items(key);
-    items.iter().filter_map(|item| item.read(&read)).collect()
-}
-
 fn text(text: &str) -> Result<String, ParseError> {
     Ok(text.to_owned())
 }
@@ -73,8 +68,8 @@ fn backups(file: &Table) -> Option<Backups> {
 fn standby(file: &Table) -> Option<Standby> {
     let table = file.get("standby")?.table()?;
     let key_file = path(&table, "key_file").unwrap_or_else(|| "/etc/hpcsite/standby.key".into());
-    let (lossless, fence) = (table.flag("lossless"), each(&table, "fence", text));
-    let hosts = <[String; 2]>::try_from(each(&table, "hosts", address)).ok();
+    let (lossless, fence) = (table.flag("lossless"), table.read_each("fence", text));
+    let hosts = <[String; 2]>::try_from(table.read_each("hosts", address)).ok();
     let hosts = hosts.filter(|[first, second]| first != second);
     if hosts.is_none() {
         table.get("hosts")?.error(
@@ -96,7 +91,7 @@ fn alarms(table: &Table) -> Alarms {
         false => name.parse::<UserName>().and(text(name)),
     };
     Alarms {
-        to: each(table, "to", recipient),
+        to: table.read_each("to", recipient),
         webhook_file: path(table, "webhook_file"),
     }
 }
@@ -140,7 +135,7 @@ impl Context<'_> {
 
 fn suite(entry: &Value, context: &Context) -> Option<Suite> {
     let (name, table) = (entry.read_key(name), entry.table()?);
-    let mut times = each(&table, "times", time_of_day);
+    let mut times = table.read_each("times", time_of_day);
     times.sort_unstable();
     times.dedup();
     if !(1..=MOST_TIMES).contains(&table.items("times").len()) {
@@ -163,7 +158,7 @@ fn suite(entry: &Value, context: &Context) -> Option<Suite> {
     let command = table.get("command").and_then(Value::whole_text);
     let (project, nodes) = (table.parse("project"), table.count("nodes"));
     Some(Suite {
-        options: each(&table, "options", text),
+        options: table.read_each("options", text),
         folder: path(&table, "folder"),
         user: table.parse("user"),
         times,
@@ -256,7 +251,7 @@ fn window(entry: &Value, context: &Context) -> Option<Window> {
         )),
     };
     let list = |list: &str| hostlist::expand(list)?.into_iter().map(node).collect();
-    let nodes: Vec<Vec<NodeName>> = each(&table, "nodes", list);
+    let nodes: Vec<Vec<NodeName>> = table.read_each("nodes", list);
     let starts = table.get("starts");
     let starts = starts.and_then(|value| value.read(|text| Time::parse(text, context.zone)));
     let (lasts, about) = (

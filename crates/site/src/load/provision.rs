@@ -49,14 +49,6 @@ fn text<T>(
     table.get(key)?.read(read)
 }
 
-fn each<T>(table: &Table, key: &str, read: impl Fn(&str) -> Result<T, ParseError>) -> Vec<T> {
-    table
-        .items(key)
-        .iter()
-        .filter_map(|item| item.read(&read))
-        .collect()
-}
-
 fn line(text: &str) -> Result<String, ParseError> {
     match text.is_empty() || text.contains(char::is_control) {
         true => Err(ParseError::about(
@@ -170,7 +162,7 @@ fn node_type(text: &str, hardware: &Hardware) -> Result<String, ParseError> {
 fn recipe(entry: &Value, hardware: &Hardware, earlier: &[Recipe]) -> Option<Recipe> {
     let (name, table) = (entry.read_key(|name| plain(name, "image")), entry.table()?);
     let types = match table.get("types") {
-        Some(_) => each(&table, "types", |text| node_type(text, hardware)),
+        Some(_) => table.read_each("types", |text| node_type(text, hardware)),
         None => Vec::from_iter(node_type(entry.key, hardware).ok()),
     };
     for kind in &types {
@@ -188,10 +180,10 @@ fn recipe(entry: &Value, hardware: &Hardware, earlier: &[Recipe]) -> Option<Reci
             _ => Builder::Mmdebstrap,
         },
         release: text(&table, "release", word),
-        mirrors: each(&table, "mirrors", line),
-        keys: each(&table, "keys", full_path),
-        packages: each(&table, "packages", word),
-        scripts: each(&table, "scripts", full_path),
+        mirrors: table.read_each("mirrors", line),
+        keys: table.read_each("keys", full_path),
+        packages: table.read_each("packages", word),
+        scripts: table.read_each("scripts", full_path),
         name: name?,
     })
 }
@@ -206,10 +198,10 @@ fn overlay(entry: &Value, hardware: &Hardware) -> Option<Overlay> {
         .and_then(Value::named)
         .unwrap_or_default();
     Some(Overlay {
-        types: each(&table, "types", |text| node_type(text, hardware)),
+        types: table.read_each("types", |text| node_type(text, hardware)),
         files: files.iter().filter_map(file).collect(),
-        users: each(&table, "users", word),
-        mounts: each(&table, "mounts", mount),
+        users: table.read_each("users", word),
+        mounts: table.read_each("mounts", mount),
         slurm: table.flag("slurm").unwrap_or(false),
         reload: text(&table, "reload", line),
         name: name?,

@@ -79,10 +79,12 @@ impl<'a> Table<'a> {
     }
 
     pub fn parse_each<T: FromStr<Err = ParseError>>(&self, key: &str) -> Vec<T> {
-        self.items(key)
-            .iter()
-            .filter_map(|item| item.read(str::parse))
-            .collect()
+        self.read_each(key, str::parse)
+    }
+
+    pub fn read_each<T>(&self, key: &str, read: impl Fn(&str) -> Result<T, ParseError>) -> Vec<T> {
+        let items = self.items(key);
+        items.iter().filter_map(|item| item.read(&read)).collect()
     }
 }
 
