@@ -1,13 +1,17 @@
 //! The state's thread. Each turn takes all that has arrived, commits it once, and only then acts
 //! and answers.
 
+mod passes;
+mod reload;
+mod status;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use engine::{Engine, Event};
-use protocol::{Person, Refusal, RefusalKind, Reloaded, Reply, Request, Status};
+use protocol::{Person, Refusal, RefusalKind, Reply, Request};
 use sched::JobId;
 use site::{Site, Time};
 
@@ -16,55 +20,34 @@ use super::follower::{Asker, Nudge};
 use super::holding::{Held, Holding};
 use super::{Call, Error, Input, Verdict, log};
 use crate::{Answer, Centre, Fault, Home, Order, is_read};
+use passes::Passes;
 
-/// How long to wait before trying again after the store has failed, or on a full disk.
-const RETRY: Duration = Duration::from_secs(1);
-/// The longest sleep, in case the clock is set while a job waits for a time of day.
-const LONGEST_SLEEP: Duration = Duration::from_secs(30);
 /// The most inputs in one commit.
 const GROUP: usize = 1024;
-/// After a pass, the next waits this many times as long as it took, so that a huge queue cannot
-/// starve submissions. Passes quicker than [`QUICK_PASS`] follow at once.
-const REST_FACTOR: u32 = 3;
-const QUICK_PASS: Duration = Duration::from_millis(2);
 
 pub struct Daemon {
     centre: Centre,
     engine: Engine,
     follower: Sender<Nudge>,
     home: Home,
-    /// The addresses for login nodes and for agents that the daemon was started with.
-    listening: Option<String>,
-    hearing: Option<String>,
-    booting: Option<String>,
-    /// Where the portal is, or why it could not start; and the settings that it started with.
+    /// Some settings are read only at the start.
+    started_with: Arc<Site>,
+    /// Where the portal is, or why it could not start.
     pub portal: Option<Result<String, String>>,
-    portal_settings: site::Portal,
     pub postman: Option<super::postman::Postman>,
     pub stewards: Option<super::stewards::Stewards>,
     pub holding: Holding,
-    pairing: Option<site::duty::Standby>,
     pub storekeeper: Option<super::storekeeper::Storekeeper>,
     disk: Disk,
     site_file: PathBuf,
     /// Why the site file on disk is not the one in force, if it is not.
     unapplied: Option<Refusal>,
-    /// Why new work is refused, if it is.
-    full: Option<Refusal>,
+    /// Why new work is refused, if it is: the disk is full, or the standby is missing.
+    no_work: Option<Refusal>,
     /// What the engine has reported and the store does not have yet.
     unheard: Vec<Event>,
     waiting: BTreeMap<JobId, Vec<Call>>,
     passes: Passes,
-}
-
-struct Passes {
-    /// Something has changed since the last one.
-    wanted: bool,
-    not_before: Instant,
-    /// When time alone calls for one.
-    due: Option<Time>,
-    last: Duration,
-    longest: Duration,
 }
 
 /// The calls of one turn.
@@ -117,24 +100,13 @@ impl Daemon {
         site_file: PathBuf,
         unapplied: Option<Refusal>,
     ) -> Daemon {
-        let passes = Passes {
-            wanted: true,
-            not_before: Instant::now(),
-            due: None,
-            last: Duration::ZERO,
-            longest: Duration::ZERO,
-        };
         Daemon {
-            listening: super::remote::address(centre.site()),
-            hearing: super::agents::address(centre.site()),
-            booting: super::boot::address(centre.site()),
+            started_with: centre.site().clone(),
             portal: None,
             postman: None,
             stewards: None,
             holding: Holding::default(),
-            pairing: centre.site().duty.standby.clone(),
             storekeeper: None,
-            portal_settings: centre.site().portal.clone(),
             centre,
             engine,
             follower,
@@ -142,10 +114,10 @@ impl Daemon {
             disk: Disk::new(home),
             site_file,
             unapplied,
-            full: None,
+            no_work: None,
             unheard: Vec::new(),
             waiting: BTreeMap::new(),
-            passes,
+            passes: Passes::new(),
         }
     }
 
@@ -170,7 +142,8 @@ impl Daemon {
 
     pub fn run(&mut self, inbox: &Receiver<Input>) -> Result<(), Error> {
         loop {
-            let first = match inbox.recv_timeout(self.sleep()) {
+            let sleep = (self.holding.look_again()).unwrap_or_else(|| self.passes.sleep());
+            let first = match inbox.recv_timeout(sleep) {
                 Ok(input) => Some(input),
                 Err(RecvTimeoutError::Timeout) => None,
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
@@ -195,31 +168,10 @@ impl Daemon {
         self.centre.store().leave_as_it_is();
     }
 
-    fn sleep(&self) -> Duration {
-        if let Some(soon) = self.holding.look_again() {
-            return soon;
-        }
-        if self.passes.wanted {
-            return self
-                .passes
-                .not_before
-                .saturating_duration_since(Instant::now());
-        }
-        let now = SystemTime::now()
-            .duration_since(UNIX_EPOCH)
-            .unwrap_or_default();
-        let until =
-            |due: Time| Duration::from_secs(due.0.max(0).unsigned_abs()).saturating_sub(now);
-        self.passes
-            .due
-            .map_or(LONGEST_SLEEP, until)
-            .min(LONGEST_SLEEP)
-    }
-
     /// Returns whether to stop. It fails only if the state cannot even be read back.
     fn turn(&mut self, inputs: impl Iterator<Item = Input>) -> Result<bool, Error> {
         let now = Time::now();
-        self.full = (self.disk.check()).or_else(|| self.holding.refusal(self.centre.site()));
+        self.no_work = (self.disk.check()).or_else(|| self.holding.refusal(self.centre.site()));
         let mut turn = Turn::default();
         let taken = self.take_in(inputs, &mut turn, now);
         if let Some(why) = turn.halt {
@@ -248,7 +200,7 @@ impl Daemon {
                     self.disk.release();
                 }
                 self.centre.roll_back(now)?;
-                (self.passes.wanted, self.passes.not_before) = (true, Instant::now() + RETRY);
+                self.passes.put_off();
                 Err(Refusal::from(Fault::from(error)))
             }
         };
@@ -351,39 +303,19 @@ impl Daemon {
                 Input::Halt(why) => turn.halt = Some(why),
             }
         }
-        if turn.stop {
-            Ok(())
-        } else {
-            self.schedule(now)
-        }
-    }
-
-    fn schedule(&mut self, now: Time) -> store::Result<()> {
-        let passes = &mut self.passes;
-        passes.wanted |= passes.due.is_some_and(|due| due <= now);
-        let began = Instant::now();
-        if !passes.wanted || began < passes.not_before {
+        if turn.stop || !self.passes.is_due(now) {
             return Ok(());
         }
-        if self.full.is_some() {
-            passes.not_before = began + RETRY;
-            return Ok(());
+        match self.no_work {
+            Some(_) => self.passes.put_off(),
+            None => self.passes.make(&mut self.centre, now)?,
         }
-        self.centre.schedule(now)?;
-        passes.last = began.elapsed();
-        passes.longest = passes.longest.max(passes.last);
-        passes.not_before = if passes.last < QUICK_PASS {
-            began
-        } else {
-            Instant::now() + (passes.last * REST_FACTOR).min(RETRY)
-        };
-        (passes.wanted, passes.due) = (false, self.centre.next_wake(now));
         Ok(())
     }
 
     fn change(&mut self, caller: &Person, request: Request, now: Time) -> Result<Reply, Fault> {
-        match (&request, &self.full) {
-            (Request::Submission(_), Some(full)) => Err(full.clone().into()),
+        match (&request, &self.no_work) {
+            (Request::Submission(_), Some(refusal)) => Err(refusal.clone().into()),
             (Request::Reload(reload), _) => {
                 self.centre.authorise(caller, &request)?;
                 let other = reload
@@ -397,49 +329,6 @@ impl Daemon {
                 None => self.centre.change(caller, request, now),
             },
         }
-    }
-
-    fn reload(
-        &mut self,
-        caller: &Person,
-        other: Option<PathBuf>,
-        now: Time,
-    ) -> Result<Reloaded, Fault> {
-        let path = other.unwrap_or_else(|| self.site_file.clone());
-        let loaded = Site::load(&path).map_err(|error| {
-            Refusal::new(
-                RefusalKind::Invalid,
-                error,
-                "the centre goes on under the file that it had",
-            )
-        })?;
-        let changed = self.centre.reload(loaded.site, &loaded.text, now)?;
-        log(format_args!("read {} again", path.display()));
-        if changed {
-            self.centre.log(
-                caller,
-                None,
-                format!("changed the site file, {}", path.display()),
-                now,
-            )?;
-        }
-        self.mark_engine();
-        let _ = self.follower.send(Nudge::Changed);
-        (self.site_file, self.unapplied) = (path.clone(), None);
-        Ok(Reloaded {
-            site_file: path.into(),
-            changed,
-        })
-    }
-
-    /// Lets a client tell at a glance whether Slurm's commands are Slurm's own here.
-    fn mark_engine(&self) {
-        let mark = self.home.slurm_mark();
-        let _ = if self.centre.is_on_slurm() {
-            std::fs::write(mark, "")
-        } else {
-            std::fs::remove_file(mark)
-        };
     }
 
     fn read(&mut self, call: Call, now: Time) {
@@ -462,64 +351,6 @@ impl Daemon {
             _ => {}
         }
         let _ = call.answer.send(answer);
-    }
-
-    /// Adds what only the daemon knows.
-    fn complete(&self, status: &mut Status) {
-        let (enforcement, site) = (self.engine.enforcement(), self.centre.site());
-        status.site_file = self.site_file.clone().into();
-        status.last_pass_us = self.passes.last.as_micros() as u64;
-        status.longest_pass_us = self.passes.longest.as_micros() as u64;
-        (status.enforcement, status.not_enforced) = match self.centre.is_on_slurm() {
-            true => ("Slurm".to_owned(), Vec::new()),
-            false => (enforcement.mode.to_string(), enforcement.not_enforced),
-        };
-        match &self.portal {
-            Some(Err(cause)) => status.warnings.push(format!("there is no portal: {cause}")),
-            started => status.portal = started.clone().and_then(Result::ok),
-        }
-        status.standby = self.holding.status(site);
-        if let Some(stewards) = &self.stewards {
-            status.backed_up = stewards.door.worries.backed_up();
-            status.warnings.extend(stewards.door.worries.all());
-        }
-        if let Some(standby) = status.standby.as_ref().filter(|standby| !standby.following) {
-            let host = &standby.host;
-            (status.warnings).push(format!("the standby, {host}, is not following"));
-        }
-        let place = |standby: &Option<site::duty::Standby>| {
-            standby.clone().map(|own| (own.hosts, own.key_file))
-        };
-        let changed = [
-            (
-                "listen under [slurm]",
-                super::remote::address(site) != self.listening,
-            ),
-            (
-                "listen under [monitoring]",
-                super::agents::address(site) != self.hearing,
-            ),
-            (
-                "the address under [boot]",
-                super::boot::address(site) != self.booting,
-            ),
-            (
-                "[standby]",
-                place(&site.duty.standby) != place(&self.pairing),
-            ),
-            ("[portal]", site.portal != self.portal_settings),
-        ];
-        for (what, _) in changed.into_iter().filter(|(_, changed)| *changed) {
-            status.warnings.push(format!(
-                "{what} takes effect after `hpcsite down` and `hpcsite up`"
-            ));
-        }
-        let unapplied = self.unapplied.iter().map(|refusal| {
-            format!("the centre runs under its earlier site file, because {refusal}")
-        });
-        status
-            .warnings
-            .extend(unapplied.chain(self.full.iter().map(Refusal::to_string)));
     }
 
     fn give(&mut self, order: Order) -> store::Result<()> {
