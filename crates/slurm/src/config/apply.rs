@@ -118,6 +118,10 @@ pub fn apply(plan: &Plan, site: &Site, options: &Options) -> Result<Option<Appli
     let work = Work {
         plan,
         site,
+        before: match plan.conf.exists() && !options.files_only {
+            true => Controllers::ask(&slurm),
+            false => Controllers::default(),
+        },
         slurm,
         backup: unfinished(&plan.conf),
     };
@@ -150,7 +154,29 @@ struct Work<'a> {
     plan: &'a Plan,
     site: &'a Site,
     slurm: Slurm,
+    before: Controllers,
     backup: PathBuf,
+}
+
+/// By their roles, such as `Slurmctld(primary)`.
+#[derive(Default)]
+struct Controllers {
+    up: Vec<String>,
+    down: Vec<String>,
+}
+
+impl Controllers {
+    fn ask(slurm: &Slurm) -> Controllers {
+        let said = slurm.output("scontrol", &["ping"]).unwrap_or_default();
+        let roles = |state| {
+            let lines = said.lines().filter(|line| line.contains(state));
+            Vec::from_iter(lines.filter_map(|line| Some(line.split_once(' ')?.0.to_owned())))
+        };
+        Controllers {
+            up: roles("is UP"),
+            down: roles("is DOWN"),
+        }
+    }
 }
 
 impl Work<'_> {
@@ -167,7 +193,7 @@ impl Work<'_> {
 
     fn action(&self) -> Result<Action, ApplyError> {
         let can_restart = !self.site.slurm.restart.is_empty();
-        let is_running = self.plan.conf.exists() && self.answers();
+        let is_running = !self.before.up.is_empty();
         let needs_restart = self.plan.restart || self.owed(Action::Restart).exists();
         match (is_running, needs_restart, can_restart) {
             (true, false, _) => Ok(Action::Reconfigure),
@@ -277,10 +303,10 @@ impl Work<'_> {
         })
     }
 
+    /// A controller that has died is not made up for by its backup, nor the other way round.
     fn answers(&self) -> bool {
-        self.slurm
-            .output("scontrol", &["ping"])
-            .is_ok_and(|said| said.contains("is UP"))
+        let now = Controllers::ask(&self.slurm);
+        !now.up.is_empty() && !now.down.iter().any(|role| self.before.up.contains(role))
     }
 
     fn restart(&self) -> Result<(), String> {
