@@ -114,7 +114,12 @@ pub fn launch<T>(
     while began.elapsed() < PATIENCE {
         let exited = daemon.try_wait()?.is_some();
         if let Some(answer) = reach() {
-            return Ok((answer, !exited));
+            let has_won = !exited && home.holder()? == Some(daemon.id().cast_signed());
+            if !has_won {
+                // Left to wait for the home, it would bring back a centre that is stopped next.
+                let _ = daemon.kill().and_then(|()| daemon.wait());
+            }
+            return Ok((answer, has_won));
         }
         // If another command won the race to start it, that one's daemon will answer.
         if exited && !home.is_held()? {
