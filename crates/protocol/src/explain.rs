@@ -96,6 +96,9 @@ pub struct ReceiptRun {
     pub usage: Usage,
     /// Slurm has it as running long past its limit.
     pub runaway: bool,
+    /// Slurm ran it, rather than the embedded engine.
+    #[serde(default)]
+    pub on_slurm: bool,
 }
 
 impl Explanation {

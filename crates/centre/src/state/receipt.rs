@@ -178,6 +178,7 @@ fn line(mut run: RunRecord, now: Time) -> ReceiptRun {
         nodes: hostlist::fold(run.detail.shares.iter().map(|share| share.node.as_str()))
             + &run.detail.node_list,
         runaway: run.runaway,
+        on_slurm: run.billing.is_some(),
         allocation: run.allocation,
         submitted: run.submitted,
         started: run.started,

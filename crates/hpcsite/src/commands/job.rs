@@ -14,6 +14,7 @@ use crate::failure::Outcome;
 use crate::{on_slurm, output};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Say what a job waits for and what would start it sooner, or why it ended
     Why {
@@ -66,10 +67,11 @@ pub fn main(global: &Global, command: Command) -> Outcome {
 
 pub fn fresh_receipt(client: &mut Client, job: JobRef) -> Outcome<Receipt> {
     let receipt = client.call(GetReceipt { job });
-    let has_ended = receipt
-        .as_ref()
-        .is_ok_and(|receipt| !receipt.state.is_live());
-    if has_ended || on_slurm::find().is_none() {
+    // A job from before a move to Slurm may have given up its id to one that has not been read yet.
+    let is_final = receipt.as_ref().is_ok_and(|receipt| {
+        !receipt.state.is_live() && receipt.runs.iter().all(|run| run.on_slurm)
+    });
+    if is_final || on_slurm::find().is_none() {
         return receipt;
     }
     catch_up(client);

@@ -37,6 +37,7 @@ fn run(rate: &str, [nodes, cores, gpus, gib]: [u32; 4]) -> ReceiptRun {
         refunded_su: Su::ZERO,
         usage: Default::default(),
         runaway: false,
+        on_slurm: false,
     }
 }
 
