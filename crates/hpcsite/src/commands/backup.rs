@@ -31,7 +31,7 @@ pub struct Backup {
 
 #[derive(clap::Args)]
 pub struct Restore {
-    /// [default: the newest good one of the scheduled backups]
+    /// The backup [default: the newest good one of the scheduled backups]
     file: Option<PathBuf>,
     /// Even if the home has a sound centre, which is set aside
     #[arg(long)]

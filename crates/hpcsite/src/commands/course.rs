@@ -15,29 +15,37 @@ use crate::failure::{Failure, Outcome};
 use crate::output;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Announce a course, with a project and a reservation that end by themselves
     Add(Add),
     /// List the courses, those to come first
     List,
     /// Show a course and, to its teachers, who is on it
-    Show { name: String },
+    Show {
+        /// The course's name
+        name: String,
+    },
     /// Sign up, or join the waiting list if it is full
     #[command(alias = "sign-up")]
     Join {
+        /// The course's name
         name: String,
         /// Someone else, for teachers and staff
         user: Option<UserName>,
     },
     /// Give up a place; the first who waits gets it
     Leave {
+        /// The course's name
         name: String,
         /// Someone else, for teachers and staff
         user: Option<UserName>,
     },
     /// Record who came
     Attend {
+        /// The course's name
         name: String,
+        /// Their user names, with spaces or commas between
         #[arg(required = true, value_delimiter = ',')]
         users: Vec<UserName>,
         /// They did not, after all
@@ -45,16 +53,23 @@ pub enum Command {
         absent: bool,
     },
     /// Print a course as a calendar file (.ics)
-    Calendar { name: String },
+    Calendar {
+        /// The course's name
+        name: String,
+    },
     /// Cancel a course, with its project and its reservation
-    Cancel { name: String },
+    Cancel {
+        /// The course's name
+        name: String,
+    },
 }
 
 #[derive(clap::Args)]
 pub struct Add {
     /// Also the name of its project and its reservation
     name: ProjectName,
-    #[arg(long)]
+    /// What it is called in lists and calendars
+    #[arg(long, value_name = "TEXT")]
     title: String,
     /// information, entry or advanced
     #[arg(long, default_value = "entry")]
@@ -62,15 +77,27 @@ pub struct Add {
     /// Such as "2019-07-01 09:00", in the site's time zone
     #[arg(long, value_name = "TIME")]
     starts: String,
+    /// When it is over
     #[arg(long, value_name = "TIME")]
     ends: String,
     /// How many places it has
-    #[arg(long, default_value_t = 30)]
+    #[arg(long, default_value_t = 30, value_name = "N")]
     capacity: u32,
     /// A room, or a link
-    #[arg(long, default_value = "", hide_default_value = true)]
+    #[arg(
+        long,
+        default_value = "",
+        hide_default_value = true,
+        value_name = "TEXT"
+    )]
     place: String,
-    #[arg(long, default_value = "", hide_default_value = true)]
+    /// What it teaches, and what to bring
+    #[arg(
+        long,
+        default_value = "",
+        hide_default_value = true,
+        value_name = "TEXT"
+    )]
     about: String,
     /// Who leads its project and takes attendance; repeat it, or give a list with commas
     #[arg(long, value_name = "USER", value_delimiter = ',')]
@@ -79,7 +106,7 @@ pub struct Add {
     #[arg(long, default_value = "0", hide_default_value = true)]
     su: Su,
     /// How many nodes to reserve while it lasts
-    #[arg(long, default_value_t = 0)]
+    #[arg(long, default_value_t = 0, value_name = "N")]
     nodes: u32,
     /// Where to reserve them [default: the default partition]
     #[arg(long)]

@@ -16,7 +16,7 @@ use crate::output::{self, note};
 #[derive(clap::Args)]
 pub struct Args {
     /// How many days of history to simulate
-    #[arg(long, default_value_t = 365, value_parser = clap::value_parser!(u16).range(14..=1830))]
+    #[arg(long, default_value_t = 365, value_parser = clap::value_parser!(u16).range(14..=1830), value_name = "N")]
     days: u16,
 }
 

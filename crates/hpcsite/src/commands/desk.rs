@@ -16,16 +16,23 @@ use crate::failure::Outcome;
 use crate::output;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Ask for help; known fixes and answers are shown first
     Ask(ask::Args),
     /// Search the answers to earlier questions
-    Answers { words: Vec<String> },
+    Answers {
+        /// Words that must all be in the answer
+        words: Vec<String>,
+    },
     /// List or search your tickets or, for staff, everyone's
     #[command(alias = "search")]
     List(show::List),
     /// Show a ticket and what has been said on it
-    Show { ticket: TicketId },
+    Show {
+        /// The ticket's number
+        ticket: TicketId,
+    },
     /// Write an attachment to stdout
     File {
         /// Its number, from `show`
@@ -33,6 +40,7 @@ pub enum Command {
     },
     /// Add to your own ticket or, for staff, reply to its user
     Reply {
+        /// The ticket's number
         ticket: TicketId,
         #[command(flatten)]
         text: Text,
@@ -41,9 +49,15 @@ pub enum Command {
         wait: bool,
     },
     /// Say that your ticket is solved, which closes it
-    Solved { ticket: TicketId },
+    Solved {
+        /// The ticket's number
+        ticket: TicketId,
+    },
     /// Say that a solution did not help, which sends the ticket back
-    StillBroken { ticket: TicketId },
+    StillBroken {
+        /// The ticket's number
+        ticket: TicketId,
+    },
     /// Staff: show the seven columns
     Board {
         /// Only this expert's tickets
@@ -53,34 +67,49 @@ pub enum Command {
     /// Staff: set a ticket's level, field or expert; the card moves by itself
     #[command(alias = "grade")]
     Set {
+        /// The ticket's number
         ticket: TicketId,
         #[command(flatten)]
         grading: Grade,
     },
     /// Staff: move a card
     Move {
+        /// The ticket's number
         ticket: TicketId,
         /// issue, pending, progress, resolved, waiting, escalated or closed
         column: Column,
     },
     /// Staff: add an internal note, which the user never sees
     Note {
+        /// The ticket's number
         ticket: TicketId,
         #[command(flatten)]
         text: Text,
     },
     /// Staff: resolve a ticket, which mails the solution
     Resolve {
+        /// The ticket's number
         ticket: TicketId,
         #[command(flatten)]
         text: Text,
     },
     /// Staff: merge a ticket into another, whose replies then reach both users
-    Merge { ticket: TicketId, into: TicketId },
+    Merge {
+        /// The ticket's number
+        ticket: TicketId,
+        /// The number of the ticket that stays
+        into: TicketId,
+    },
     /// Staff: attach the evidence of one of the user's jobs
-    Attach { ticket: TicketId, job: JobRef },
+    Attach {
+        /// The ticket's number
+        ticket: TicketId,
+        /// A job, an array, or a task such as 12_3
+        job: JobRef,
+    },
     /// Staff: refund a ticket's job, and tell the user
     Refund {
+        /// The ticket's number
         ticket: TicketId,
         /// Which, if it has several
         #[arg(long)]
@@ -91,23 +120,27 @@ pub enum Command {
     },
     /// Staff: make a resolved ticket an answer that every user can find
     Publish {
+        /// The ticket's number
         ticket: TicketId,
         /// In place of its subject
-        #[arg(long)]
+        #[arg(long, value_name = "TEXT")]
         question: Option<String>,
         /// In place of its solution, which may name people or their files
-        #[arg(long)]
+        #[arg(long, value_name = "TEXT")]
         answer: Option<String>,
     },
     /// Staff: withdraw an answer
-    Unpublish { answer: TicketId },
+    Unpublish {
+        /// The number of the ticket that it was made from
+        answer: TicketId,
+    },
     /// Staff: count the tickets of a period, their times and the targets met
     Figures {
         /// The first day [default: the beginning]
-        #[arg(long, value_name = "DAY")]
+        #[arg(long, alias = "from", value_name = "DATE")]
         since: Option<String>,
         /// The last day [default: today]
-        #[arg(long, value_name = "DAY")]
+        #[arg(long, alias = "to", value_name = "DATE")]
         until: Option<String>,
     },
     /// Staff: take in a mail from stdin; exits with 75 if it should be tried again later
@@ -128,12 +161,14 @@ pub struct Grade {
     /// It goes to the least busy expert of this field
     #[arg(long)]
     field: Option<String>,
+    /// Who is to answer it
     #[arg(long, value_name = "USER")]
     expert: Option<UserName>,
     /// Whose ticket it is, if it came from an address that the site does not know
     #[arg(long)]
     user: Option<UserName>,
-    #[arg(long)]
+    /// A new subject
+    #[arg(long, value_name = "TEXT")]
     subject: Option<String>,
 }
 

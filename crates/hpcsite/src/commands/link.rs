@@ -15,6 +15,7 @@ use crate::slurm_commands::COMMANDS;
 #[derive(clap::Args)]
 pub struct Args {
     /// A folder on PATH, such as ~/.local/bin
+    #[arg(value_name = "DIR")]
     folder: PathBuf,
 }
 

@@ -16,7 +16,7 @@ pub struct Args {
     #[arg(long)]
     user: Option<UserName>,
     /// How many, from the newest
-    #[arg(long, short = 'n', default_value_t = 50)]
+    #[arg(long, short = 'n', default_value_t = 50, value_name = "N")]
     lines: usize,
 }
 

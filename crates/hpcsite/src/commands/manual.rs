@@ -12,12 +12,14 @@ use crate::output;
 
 #[derive(clap::Args)]
 pub struct Completions {
+    /// The shell that is to load them
     shell: Shell,
 }
 
 #[derive(clap::Args)]
 pub struct Man {
     /// Such as /usr/local/share/man/man1
+    #[arg(value_name = "DIR")]
     folder: PathBuf,
 }
 

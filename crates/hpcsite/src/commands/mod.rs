@@ -78,6 +78,7 @@ struct Cli {
 }
 
 #[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Options of every command")]
 pub struct Global {
     /// The site file [default: site.toml in the home]
     #[arg(
@@ -94,6 +95,7 @@ pub struct Global {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Run a script as a job, show its output and print its receipt
     Run(sbatch_args::SbatchArgs),
@@ -105,7 +107,7 @@ enum Command {
     /// Find, install and retire modules and containers
     #[command(subcommand)]
     Software(software::Command),
-    /// Add and show projects and their members
+    /// Add, change, close and show projects and their members
     #[command(subcommand)]
     Project(project::Command),
     /// Ask for a project, a top-up or a renewal, and decide such proposals
@@ -150,7 +152,7 @@ enum Command {
     /// Model the interconnect: check its cables, find congestion, re-route, map ranks
     #[command(subcommand)]
     Fabric(fabric::Command),
-    /// Place tasks beside their GPUs, and check, test and watch the nodes
+    /// Adopt, power, check and watch the nodes, and place tasks beside their GPUs
     #[command(subcommand)]
     Node(node::Command),
     /// Build what nodes boot, and roll it out
@@ -189,7 +191,7 @@ enum Command {
         #[command(subcommand)]
         command: Option<suite::Command>,
     },
-    /// Configure a real Slurm from the site file
+    /// Configure a real Slurm from the site file, and keep the wallets in step with it
     #[command(subcommand)]
     Slurm(slurm::Command),
     /// Put Slurm's commands into a folder under their own names
@@ -222,32 +224,7 @@ fn command_line() -> clap::Command {
     Cli::command().subcommands(slurms)
 }
 
-/// Parses what runs for each task, stays on each node or must answer at once, without the cost of
-/// building every other command. Help and mistakes are left to the full command line.
-fn by_itself(args: &[OsString]) -> Option<Cli> {
-    fn parse<A: clap::Args>(words: &[OsString], wrap: impl FnOnce(A) -> Command) -> Option<Cli> {
-        let line = <Global as clap::Args>::augment_args(clap::Command::new("hpcsite"));
-        let matches = A::augment_args(line).try_get_matches_from(words).ok()?;
-        Some(Cli {
-            global: Global::from_arg_matches(&matches).ok()?,
-            command: wrap(A::from_arg_matches(&matches).ok()?),
-        })
-    }
-    let words = args.get(2..)?;
-    match (args[1].to_str()?, words.first()?.to_str()?) {
-        ("node", "affinity") => parse(words, |a| Command::Node(node::Command::Affinity(a))),
-        ("node", "exec") => parse(words, |a| Command::Node(node::Command::Exec(a))),
-        ("node", "agent") => parse(words, |a| Command::Node(node::Command::Agent(a))),
-        ("software", "search") => parse(words, |a| Command::Software(software::Command::Search(a))),
-        _ => None,
-    }
-}
-
 pub fn main(args: Vec<OsString>) -> ExitCode {
-    if let Some(cli) = by_itself(&args) {
-        (cli.global.site.iter()).for_each(|path| crate::on_slurm::use_site_file(path));
-        return dispatch(cli).unwrap_or_else(|failure| failure.report(""));
-    }
     let (all, in_full) = (
         command_line(),
         args.iter().any(|word| word == "--help" || word == "help"),
@@ -318,5 +295,40 @@ fn dispatch(Cli { global, command }: Cli) -> Outcome {
         Command::Link(args) => link::main(&global, args),
         Command::Completions(args) => manual::completions(args),
         Command::Man(args) => manual::man(args),
+    }
+}
+
+#[test]
+fn every_command_and_argument_says_what_it_is_for() {
+    fn check(command: &clap::Command) {
+        let name = command.get_name();
+        let mut built = command.clone();
+        built.build();
+        // A comment on its arguments' type would replace the line that its parent shows.
+        assert!(command.get_about().is_some(), "{name}");
+        assert_eq!(command.get_about(), built.get_about(), "{name}");
+        for argument in built.get_arguments().filter(|one| !one.is_hide_set()) {
+            let help = argument
+                .get_help()
+                .map(ToString::to_string)
+                .unwrap_or_default();
+            assert!(
+                !help.is_empty() && !help.starts_with('['),
+                "{name}: {}",
+                argument.get_id()
+            );
+        }
+    }
+    let mut all = command_line();
+    all.get_subcommands().for_each(check);
+    all.build();
+    let mut left = vec![&all];
+    while let Some(command) = left.pop() {
+        check(command);
+        left.extend(
+            command
+                .get_subcommands()
+                .filter(|one| one.get_name() != "help"),
+        );
     }
 }

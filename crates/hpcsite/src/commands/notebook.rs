@@ -25,7 +25,7 @@ use crate::{on_slurm, output};
 #[command(mut_arg("words", |arg| arg.value_name("SBATCH OPTIONS").help("Such as --time=2:00:00 --gpus=1")))]
 pub struct Args {
     /// Show the link of a notebook that you have started already
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "JOB")]
     job: Option<u64>,
     #[command(flatten)]
     sbatch: SbatchArgs,

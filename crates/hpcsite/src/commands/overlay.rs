@@ -14,6 +14,7 @@ use crate::failure::{Failure, Outcome};
 use crate::output;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Show how the site file's overlays differ from what the nodes are given
     Diff,

@@ -15,13 +15,17 @@ use crate::failure::{Failure, Outcome};
 use crate::output;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Add a project, with its wallet
     Add(Add),
     /// List the projects that you can see
     List,
     /// Show a project's members, balance and grants
-    Show { name: String },
+    Show {
+        /// The project's name
+        name: String,
+    },
     /// Change a project's description, shares, limit or last day
     Set(Set),
     /// Add and remove members
@@ -32,6 +36,7 @@ pub enum Command {
     Publication(Publication),
     /// Close a project: cancel its pending jobs, and return what is left of its SU
     Close {
+        /// The project's name
         name: String,
         /// What it achieved, for its final statement
         #[arg(
@@ -43,7 +48,10 @@ pub enum Command {
         report: String,
     },
     /// Open a closed project again, with an empty wallet
-    Reopen { name: String },
+    Reopen {
+        /// The project's name
+        name: String,
+    },
     /// Add projects and members from a spreadsheet's CSV, after a preview
     Import(people::Import),
     /// Take someone who leaves out of every project, with their pending jobs, tokens and sign-ins
@@ -51,11 +59,22 @@ pub enum Command {
 }
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Publication {
     /// Add a citation or a DOI
-    Add { project: String, citation: String },
+    Add {
+        /// The project's name
+        project: String,
+        /// As it is to appear in reports
+        citation: String,
+    },
     /// Remove one, by its number in `project show`
-    Remove { project: String, number: u32 },
+    Remove {
+        /// The project's name
+        project: String,
+        /// Its number
+        number: u32,
+    },
 }
 
 #[derive(clap::Args)]
@@ -63,7 +82,8 @@ pub struct About {
     /// Its field of research
     #[arg(long)]
     field: Option<String>,
-    #[arg(long)]
+    /// Its university, institute or company
+    #[arg(long, value_name = "TEXT")]
     institution: Option<String>,
     /// The storage that it is awarded, such as 200GiB
     #[arg(long, value_name = "SIZE")]
@@ -93,6 +113,7 @@ impl About {
 
 #[derive(clap::Args)]
 pub struct Add {
+    /// The project's name
     name: ProjectName,
     /// A user who may charge jobs to it; repeat it, or give a list with commas
     #[arg(long, value_name = "USER", value_delimiter = ',')]
@@ -109,9 +130,15 @@ pub struct Add {
     #[arg(long, conflicts_with = "grant")]
     unlimited: bool,
     /// Its part of the machine under fair share, relative to other projects'
-    #[arg(long, default_value_t = 1)]
+    #[arg(long, default_value_t = 1, value_name = "N")]
     shares: u32,
-    #[arg(long, default_value = "", hide_default_value = true)]
+    /// Its title, or a line on its work
+    #[arg(
+        long,
+        default_value = "",
+        hide_default_value = true,
+        value_name = "TEXT"
+    )]
     description: String,
     #[command(flatten)]
     about: About,
@@ -120,11 +147,13 @@ pub struct Add {
 #[derive(clap::Args)]
 #[group(id = "change", required = true, multiple = true, args = ["description", "shares", "unlimited", "limited", "field", "institution", "storage", "last_day"])]
 pub struct Set {
+    /// The project's name
     name: String,
-    #[arg(long)]
+    /// Its title, or a line on its work
+    #[arg(long, value_name = "TEXT")]
     description: Option<String>,
     /// Its part of the machine under fair share, relative to other projects'
-    #[arg(long)]
+    #[arg(long, value_name = "N")]
     shares: Option<u32>,
     /// Never refuse its jobs for want of SU
     #[arg(long)]
@@ -137,10 +166,13 @@ pub struct Set {
 }
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Membership {
     /// Add users to a project, or change whether they lead it
     Add {
+        /// The project's name
         project: String,
+        /// Their user names, with spaces or commas between
         #[arg(required = true, value_delimiter = ',')]
         users: Vec<UserName>,
         /// They also manage its members and jobs
@@ -149,19 +181,24 @@ pub enum Membership {
     },
     /// Take users out of a project. Their pending jobs are cancelled; their past use stays
     Remove {
+        /// The project's name
         project: String,
+        /// Their user names, with spaces or commas between
         #[arg(required = true, value_delimiter = ',')]
         users: Vec<UserName>,
     },
     /// Limit what one member may spend of a project, counting what they have spent
     Cap {
+        /// The project's name
         project: String,
+        /// The member
         user: UserName,
         /// An amount, or none
         su: String,
     },
     /// Make a project the one that pays for your jobs that name none
     Default {
+        /// The project's name
         project: String,
         /// Someone else's
         user: Option<UserName>,

@@ -16,6 +16,7 @@ use crate::failure::Outcome;
 use crate::output;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Ask for a new project, which you will lead
     #[command(alias = "add")]
@@ -23,12 +24,24 @@ pub enum Command {
         #[command(flatten)]
         ask: Ask,
         /// Its title
-        #[arg(long, alias = "title", default_value = "", hide_default_value = true)]
+        #[arg(
+            long,
+            alias = "title",
+            default_value = "",
+            hide_default_value = true,
+            value_name = "TEXT"
+        )]
         description: String,
         /// Its field of research
         #[arg(long, default_value = "", hide_default_value = true)]
         field: String,
-        #[arg(long, default_value = "", hide_default_value = true)]
+        /// Its university, institute or company
+        #[arg(
+            long,
+            default_value = "",
+            hide_default_value = true,
+            value_name = "TEXT"
+        )]
         institution: String,
         /// Someone else in it; repeat it, or give a list with commas
         #[arg(long, value_name = "USER", value_delimiter = ',')]
@@ -52,9 +65,13 @@ pub enum Command {
         pending: bool,
     },
     /// Show a proposal and its decision
-    Show { id: u64 },
+    Show {
+        /// The proposal's number
+        id: u64,
+    },
     /// Approve a proposal as it is, or trimmed; this makes the project or adds to it
     Approve {
+        /// The proposal's number
         id: u64,
         /// Fewer SU than were asked for
         #[arg(long)]
@@ -65,22 +82,32 @@ pub enum Command {
         #[command(flatten)]
         end: End,
         /// For the applicant; trimming needs one
-        #[arg(long, default_value = "", hide_default_value = true)]
+        #[arg(
+            long,
+            default_value = "",
+            hide_default_value = true,
+            value_name = "TEXT"
+        )]
         note: String,
     },
     /// Decline a proposal
     Decline {
+        /// The proposal's number
         id: u64,
         /// Why, for the applicant
-        #[arg(long)]
+        #[arg(long, value_name = "TEXT")]
         note: String,
     },
     /// Take back a proposal of your own
-    Withdraw { id: u64 },
+    Withdraw {
+        /// The proposal's number
+        id: u64,
+    },
 }
 
 #[derive(clap::Args)]
 pub struct Ask {
+    /// The project's name
     project: ProjectName,
     /// How many service units
     #[arg(long, default_value = "0", hide_default_value = true)]

@@ -29,7 +29,7 @@ pub struct Args {
     output: Option<PathBuf>,
 }
 
-/// In the site's time zone.
+// In the site's time zone.
 #[derive(clap::Args)]
 pub struct Period {
     /// A calendar year, such as 2019
@@ -39,10 +39,10 @@ pub struct Period {
     #[arg(long, conflicts_with_all = ["from", "to"])]
     month: Option<String>,
     /// The first day or moment
-    #[arg(long, value_name = "DATE")]
+    #[arg(long, alias = "since", value_name = "DATE")]
     from: Option<String>,
     /// The last day, or the moment before which to stop
-    #[arg(long, value_name = "DATE")]
+    #[arg(long, alias = "until", value_name = "DATE")]
     to: Option<String>,
 }
 

@@ -15,6 +15,7 @@ use crate::failure::{Failure, Outcome};
 use crate::output;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Write Slurm's configuration files into a folder
     Render(Render),
@@ -28,6 +29,7 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Render {
+    /// Where to write them
     #[arg(value_name = "DIR")]
     folder: PathBuf,
     #[command(flatten)]

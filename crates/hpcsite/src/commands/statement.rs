@@ -21,6 +21,7 @@ use crate::output;
     after_help = "With no period, it is the project's whole life: its final statement, once it is closed."
 )]
 pub struct Args {
+    /// The project's name
     #[arg(required_unless_present = "all")]
     project: Option<String>,
     /// Every project that you may read, each in a file of its own

@@ -15,11 +15,12 @@ const USUAL_PERIOD: Seconds = Seconds(30 * Seconds::DAY.0);
 const LATEST: usize = 12;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Show whether each cluster is fit for duty, the share on time, and the latest cycles and alarms
     Status {
-        /// [default: 30 days ago]
-        #[arg(long, value_name = "DATE")]
+        /// The first day to count [default: 30 days ago]
+        #[arg(long, alias = "from", value_name = "DATE")]
         since: Option<String>,
         /// List every cycle and alarm since then
         #[arg(long)]
@@ -27,6 +28,7 @@ pub enum Command {
     },
     /// Give the suites to a cluster
     Shift {
+        /// The cluster that is to run them
         cluster: ClusterName,
         /// Even if it is not fit for duty
         #[arg(long)]
@@ -38,6 +40,7 @@ pub enum Command {
 }
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Upgrade {
     /// Take the cluster that stands by in hand
     Begin,

@@ -16,10 +16,12 @@ use crate::failure::{Failure, Outcome};
 use crate::output;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Open a survey, and invite people to it
     #[command(aliases = ["add", "new"])]
     Open {
+        /// The survey's name
         name: String,
         /// A question, scored from 1 to 5; repeat it [default: seven on the cluster and its support]
         #[arg(long, value_name = "TEXT")]
@@ -33,38 +35,54 @@ pub enum Command {
     },
     /// Invite more people
     Invite {
+        /// The survey's name
         name: String,
+        /// Their user names, with spaces or commas between
         #[arg(required = true, value_delimiter = ',')]
         users: Vec<UserName>,
     },
     /// Answer a survey, once and anonymously
     Answer {
+        /// The survey's name
         name: String,
         /// From 1 to 5 for each question in order, or - to pass it
         #[arg(required = true, value_delimiter = ',', value_parser = score)]
         scores: Vec<Score>,
-        #[arg(long, default_value = "", hide_default_value = true)]
+        /// Anything more that you would like to say
+        #[arg(
+            long,
+            default_value = "",
+            hide_default_value = true,
+            value_name = "TEXT"
+        )]
         comment: String,
     },
     /// Add answers from a spreadsheet's CSV, making the survey if need be
     Import {
+        /// The survey's name
         name: String,
         /// A row for each person, and columns headed by the questions or q1, q2 and so on
         file: PathBuf,
         /// How many people were asked, for the response rate
-        #[arg(long, alias = "invited", value_name = "NUMBER")]
+        #[arg(long, alias = "invited", value_name = "N")]
         asked: Option<u64>,
         /// When it was held, which decides the report that it is in [default: today]
         #[arg(long, value_name = "DATE")]
         held: Option<String>,
     },
     /// Take no more answers
-    Close { name: String },
+    Close {
+        /// The survey's name
+        name: String,
+    },
     /// List the surveys that you can see
     List,
     /// Show a survey's questions or, to staff, its results
     #[command(alias = "results")]
-    Show { name: String },
+    Show {
+        /// The survey's name
+        name: String,
+    },
 }
 
 #[derive(Clone)]

@@ -9,6 +9,7 @@ use crate::failure::Outcome;
 use crate::output;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Make a token and print it, this once
     #[command(aliases = ["create", "new"])]
@@ -25,7 +26,10 @@ pub enum Command {
     /// List your tokens or, for an administrator, everyone's
     List,
     /// End a token at once
-    Revoke { id: u64 },
+    Revoke {
+        /// Its number, from `token list`
+        id: u64,
+    },
 }
 
 pub fn main(global: &Global, command: Command) -> Outcome {

@@ -21,10 +21,13 @@ use crate::failure::{Failure, Outcome};
 use crate::output;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Give a project service units
     Grant {
+        /// The project's name
         project: String,
+        /// How many service units
         #[arg(allow_negative_numbers = true)]
         su: Su,
         #[command(flatten)]
@@ -34,7 +37,9 @@ pub enum Command {
     },
     /// Take back service units that were granted by mistake
     Revoke {
+        /// The project's name
         project: String,
+        /// How many service units
         su: Su,
         #[command(flatten)]
         reason: Reason,
@@ -50,20 +55,24 @@ pub enum Command {
     },
     /// Move service units between projects; they keep their expiry dates
     Transfer {
+        /// The project that gives
         from: String,
+        /// The project that gets
         to: String,
+        /// How many service units
         su: Su,
         #[command(flatten)]
         reason: Reason,
     },
     /// List a wallet's entries, and what each user spent
     Statement {
+        /// The project's name
         project: String,
         /// The first day or moment
-        #[arg(long, value_name = "DATE")]
+        #[arg(long, alias = "since", value_name = "DATE")]
         from: Option<String>,
         /// The last day, or the moment before which to stop
-        #[arg(long, value_name = "DATE")]
+        #[arg(long, alias = "until", value_name = "DATE")]
         to: Option<String>,
         /// Print the entries as CSV
         #[arg(long)]
@@ -78,7 +87,12 @@ pub enum Command {
 #[derive(clap::Args)]
 pub struct Reason {
     /// Why, for the statement
-    #[arg(long, default_value = "", hide_default_value = true)]
+    #[arg(
+        long,
+        default_value = "",
+        hide_default_value = true,
+        value_name = "TEXT"
+    )]
     reason: String,
 }
 

@@ -20,8 +20,8 @@ pub struct Args {
     /// One of your jobs; staff get its script, output, reason, receipt and nodes
     #[arg(long)]
     job: Option<JobRef>,
-    /// [default: the text's first line, or what happened to the job]
-    #[arg(long, short)]
+    /// A line that sums it up [default: the text's first line, or what happened to the job]
+    #[arg(long, short, value_name = "TEXT")]
     subject: Option<String>,
     /// Send it without asking, even if a fix is known; so it is when stdin is not a terminal
     #[arg(long, short)]

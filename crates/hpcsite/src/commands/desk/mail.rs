@@ -32,19 +32,24 @@ pub struct Ingest {
 }
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Try all that is unsent again now
     Retry,
     /// Write a mail that was set aside to stdout
-    Get { number: u64 },
+    Get {
+        /// Its number, from `desk mail`
+        number: u64,
+    },
     /// Send a notice through the outbox; its arguments are those that Slurm gives its MailProg
     Send {
         /// An address, or a user's name; of several, with commas between, each
         #[arg(required = true, value_delimiter = ',')]
         to: Vec<String>,
-        #[arg(long, short)]
+        /// The mail's subject
+        #[arg(long, short, value_name = "TEXT")]
         subject: String,
-        /// [default: the subject]
+        /// The mail's body [default: the subject]
         #[arg(long)]
         text: Option<String>,
     },

@@ -26,13 +26,14 @@ pub struct List {
     /// issue, pending, progress, resolved, waiting, escalated or closed
     #[arg(long)]
     column: Option<Column>,
+    /// Only this expert's tickets
     #[arg(long, value_name = "USER")]
     expert: Option<UserName>,
     /// Only those that have missed a target
     #[arg(long)]
     overdue: bool,
     /// How many, from the newest [default: 50, or all as JSON]
-    #[arg(long, short = 'n')]
+    #[arg(long, short = 'n', value_name = "N")]
     lines: Option<u32>,
 }
 

@@ -32,6 +32,7 @@ pub struct Design {
     /// How many nodes, with one port each [default: the site's, with their ports]
     #[arg(long, value_name = "N")]
     nodes: Option<u32>,
+    /// Its topology
     #[arg(long, default_value = design::KINDS[0], value_parser = PossibleValuesParser::new(design::KINDS))]
     kind: String,
     /// The ports of one switch [default: 36]
@@ -64,6 +65,7 @@ pub struct Check {
 pub struct Export {
     #[command(flatten)]
     which: Which,
+    /// What to print
     #[arg(long, default_value = "topology.conf", value_parser = ["topology.conf", "cables", "ibsim"])]
     format: String,
 }

@@ -21,6 +21,7 @@ use crate::failure::{Failure, Outcome};
 use crate::output;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Count its nodes, switches and links, find its diameter and bisection, and draw it
     Describe(cabling::Describe),

@@ -18,10 +18,11 @@ use crate::failure::{Failure, Outcome};
 use crate::output;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Make a revision from an image's packages and scripts
     Build {
-        /// [default: every image of the site file that has a release]
+        /// Their names [default: every image of the site file that has a release]
         images: Vec<String>,
         /// The hpcsite that nodes run [default: this one]
         #[arg(long, value_name = "FILE")]
@@ -29,7 +30,9 @@ pub enum Command {
     },
     /// Make a revision of a root file system: a folder, a tar archive or an OCI archive
     Import {
+        /// The image's name, such as compute
         image: String,
+        /// The folder or the archive
         source: PathBuf,
         /// Put this hpcsite into it, for systemd to start
         #[arg(long)]
@@ -41,7 +44,12 @@ pub enum Command {
     /// List the revisions, and who boots them
     List,
     /// Show the packages and files that differ between two revisions
-    Diff { from: String, to: String },
+    Diff {
+        /// The earlier revision, such as compute:2
+        from: String,
+        /// The later one
+        to: String,
+    },
     /// Check a revision's kernel, modules, agent, service uids, size and digest
     Check(Choice),
     /// Have nodes boot a revision from their next boot on
@@ -51,11 +59,14 @@ pub enum Command {
     /// Reboot nodes back into the revision that they had before
     Rollback(rollout::Manner),
     /// Write a revision to standard output, as a tar.gz
-    Export { revision: String },
+    Export {
+        /// Such as compute:3, or compute for its newest
+        revision: String,
+    },
     /// Remove old revisions that no node runs, is to run, or would go back to
     Clean {
         /// How many of each image's newest to keep as well
-        #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+        #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..), value_name = "N")]
         keep: u32,
         #[command(flatten)]
         consent: Consent,

@@ -64,6 +64,7 @@ pub struct Exec {
     /// If a rank crashes, leave the job's stacks and a core file for each distinct one
     #[arg(long)]
     crash_stacks: bool,
+    /// The program to run, and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
 }

@@ -37,9 +37,9 @@ pub struct Adopt {
 
 #[derive(clap::Args)]
 pub struct Export {
-    /// [default: standard output]
+    /// The file to write [default: standard output]
     file: Option<PathBuf>,
-    /// [default: stanza, or csv for a file of that ending]
+    /// What to write [default: stanza, or csv for a file of that ending]
     #[arg(long, value_parser = ["stanza", "xcat", "csv"], ignore_case = true)]
     format: Option<String>,
 }

@@ -19,6 +19,7 @@ use super::{Global, stacks};
 use crate::failure::Outcome;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Show each task's cores, memory, GPU and network card
     Affinity(affinity::Show),
@@ -42,16 +43,21 @@ pub enum Command {
     Adopt(inventory::Adopt),
     /// Part nodes from their machines, as when one is replaced
     Forget {
+        /// Such as node[01-16]
         nodes: String,
         #[command(flatten)]
         consent: Consent,
     },
     /// Add to the inventory from xCAT stanzas or a CSV; - is standard input
-    Import { file: PathBuf },
+    Import {
+        /// The stanzas or the CSV
+        file: PathBuf,
+    },
     /// Write the inventory as xCAT stanzas or a CSV
     Export(inventory::Export),
     /// Write the hosts file and dnsmasq's files into a folder
     Render {
+        /// Where to write them
         #[arg(value_name = "DIR")]
         folder: PathBuf,
     },

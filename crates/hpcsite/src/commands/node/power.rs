@@ -15,6 +15,7 @@ use crate::failure::{Failure, Outcome};
 use crate::output;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Say which are on
     Status {
@@ -22,14 +23,19 @@ pub enum Command {
         nodes: Option<String>,
     },
     /// Switch them on, a few at a time
-    On { nodes: String },
+    On {
+        /// Such as node[01-16]
+        nodes: String,
+    },
     /// Cut their power
     Off(Cut),
     /// Cut their power and switch them on again, a few at a time
     Cycle(Cut),
     /// Choose what they boot from next
     BootDevice {
+        /// Such as node[01-16]
         nodes: String,
+        /// What to boot from
         #[arg(value_parser = ["network", "pxe", "disk", "setup"])]
         device: String,
         /// At every boot, and not only the next
@@ -40,11 +46,15 @@ pub enum Command {
         uefi: bool,
     },
     /// Join a node's serial console; ~. leaves it
-    Console { node: String },
+    Console {
+        /// The node's name
+        node: String,
+    },
 }
 
 #[derive(clap::Args)]
 pub struct Cut {
+    /// Such as node[01-16]
     nodes: String,
     #[command(flatten)]
     consent: Consent,

@@ -25,6 +25,7 @@ pub struct Import {
 
 #[derive(clap::Args)]
 pub struct Leave {
+    /// Who leaves
     user: UserName,
     /// Only show what would change
     #[arg(long)]

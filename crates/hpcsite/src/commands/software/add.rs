@@ -57,6 +57,7 @@ pub struct Add {
 
 #[derive(clap::Args)]
 pub struct Register {
+    /// The module's name and version
     #[arg(value_name = "NAME/VERSION")]
     name: ModuleName,
     /// The folder that has its bin, lib and include
@@ -71,6 +72,7 @@ pub struct Register {
 
 #[derive(clap::Args)]
 pub struct Remove {
+    /// The module's name and version
     #[arg(value_name = "NAME/VERSION")]
     name: ModuleName,
     /// Withdraw this project's

@@ -16,6 +16,7 @@ use crate::failure::Outcome;
 use crate::{on_slurm, output};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Find modules by name, command or description, and show how to load them
     Search(find::Search),

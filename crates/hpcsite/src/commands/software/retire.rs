@@ -12,8 +12,8 @@ use crate::output;
 pub struct Usage {
     /// Show each user of this module, or of every version of it
     module: Option<String>,
-    /// [default: a year ago]
-    #[arg(long, value_name = "DATE")]
+    /// The first day to count [default: a year ago]
+    #[arg(long, alias = "from", value_name = "DATE")]
     since: Option<String>,
     /// Show what nobody has loaded since then
     #[arg(long)]

@@ -14,6 +14,7 @@ use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// A folder that you can write, on the file system to measure
     #[arg(value_name = "DIR")]
     folder: PathBuf,
     /// How much each pattern writes and reads, over all tasks

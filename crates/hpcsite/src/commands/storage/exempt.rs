@@ -26,17 +26,24 @@ pub struct Ask {
 
 #[derive(clap::Args)]
 pub struct Grant {
+    /// Its number, from `storage exemptions`
     id: u64,
     /// Another last day than was asked for
     #[arg(long, value_name = "DATE")]
     until: Option<String>,
     /// For whoever asked
-    #[arg(long, value_name = "TEXT", default_value = "")]
+    #[arg(
+        long,
+        value_name = "TEXT",
+        default_value = "",
+        hide_default_value = true
+    )]
     note: String,
 }
 
 #[derive(clap::Args)]
 pub struct Decline {
+    /// Its number, from `storage exemptions`
     id: u64,
     /// For whoever asked
     #[arg(long, value_name = "TEXT")]

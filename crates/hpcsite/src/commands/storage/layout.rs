@@ -16,7 +16,7 @@ use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// [default: all]
+    /// Their names [default: all]
     #[arg(value_name = "AREA")]
     areas: Vec<String>,
     /// Take over folders that hpcsite did not make: set their owners, ACLs and quotas too

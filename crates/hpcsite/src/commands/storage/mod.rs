@@ -19,6 +19,7 @@ use crate::failure::{Failure, Outcome};
 use crate::on_slurm;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Show use, quotas, growth, and when each folder and area will be full
     Quota(quota::Args),

@@ -22,7 +22,7 @@ pub struct Args {
 
 #[derive(clap::Args)]
 pub struct Measure {
-    /// [default: all]
+    /// Their names [default: all]
     #[arg(value_name = "AREA")]
     areas: Vec<String>,
     #[command(flatten)]

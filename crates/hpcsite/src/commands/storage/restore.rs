@@ -27,7 +27,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR", conflicts_with = "list")]
     to: Option<PathBuf>,
     /// Only this owner's files [default: everyone's for root, and otherwise yours]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "USER")]
     user: Option<String>,
 }
 

@@ -15,6 +15,7 @@ use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The folder to count
     #[arg(value_name = "DIR")]
     folder: PathBuf,
     /// Draw a treemap of its first two levels into this file

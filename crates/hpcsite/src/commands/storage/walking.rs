@@ -18,7 +18,7 @@ pub struct Walking {
     /// Read at most this many entries a second, to spare the metadata server
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     rate: Option<u32>,
-    /// [default: one for each core, from 2 to 16]
+    /// How many folders to read at once [default: one for each core, from 2 to 16]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     threads: Option<u16>,
 }

@@ -26,12 +26,15 @@ use crate::output;
 const USUAL_DAYS: u32 = 91;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Run a workload through the scheduler and the ledger, in virtual time
     Replay(Replay),
     /// Run one workload under two site files, and say who gains and who loses
     Compare {
+        /// The site file as it is
         a: PathBuf,
+        /// The site file with the change
         b: PathBuf,
         #[command(flatten)]
         rehearsal: Rehearsal,
@@ -42,7 +45,7 @@ pub enum Command {
         #[arg(long, default_value = "stencil")]
         pattern: fabric::traffic::Pattern,
         /// The share of their time that this takes where nothing hinders it
-        #[arg(long, default_value = "30%", value_parser = |text: &str| share(text).filter(|&share| share <= 1.0).ok_or("give from 1% to 100%"))]
+        #[arg(long, default_value = "30%", value_parser = |text: &str| share(text).filter(|&share| share <= 1.0).ok_or("give from 1% to 100%"), value_name = "SHARE")]
         communication: f64,
         #[command(flatten)]
         rehearsal: Rehearsal,
@@ -58,7 +61,7 @@ pub enum Command {
         #[arg(long, alias = "power-cap")]
         power: Option<Power>,
         /// How many mixes to try
-        #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u16).range(1..))]
+        #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u16).range(1..), value_name = "N")]
         tries: u16,
         #[command(flatten)]
         rehearsal: Rehearsal,
@@ -74,7 +77,7 @@ pub struct Replay {
     #[arg(long)]
     policy: Option<Policy>,
     /// For node failures
-    #[arg(long, default_value_t = 1)]
+    #[arg(long, default_value_t = 1, value_name = "N")]
     seed: u64,
     /// Write a report with timelines into this file
     #[arg(long, value_name = "FILE")]
@@ -91,27 +94,29 @@ pub struct Rehearsal {
     /// fcfs, easy, conservative or site
     #[arg(long, default_value = "site")]
     policy: Policy,
-    #[arg(long, default_value_t = 1)]
+    /// For everything that is random
+    #[arg(long, default_value_t = 1, value_name = "N")]
     seed: u64,
 }
 
 #[derive(clap::Args)]
 pub struct Generate {
     /// How long it lasts
-    #[arg(long, default_value_t = USUAL_DAYS, value_parser = clap::value_parser!(u32).range(1..=36_500))]
+    #[arg(long, default_value_t = USUAL_DAYS, value_parser = clap::value_parser!(u32).range(1..=36_500), value_name = "N")]
     days: u32,
     /// This many jobs, however long that takes
-    #[arg(long, conflicts_with = "days")]
+    #[arg(long, conflicts_with = "days", value_name = "N")]
     jobs: Option<usize>,
     /// What it asks for, over what the machine has: 0.7 or 70%
-    #[arg(long, default_value = "0.7", value_parser = load)]
+    #[arg(long, default_value = "0.7", value_parser = load, value_name = "SHARE")]
     load: f64,
     /// Shares of the core time, such as simulation=70,ai=5,bioinformatics=25 [default: by the hardware]
     #[arg(long)]
     mix: Option<Mix>,
-    #[arg(long, default_value_t = 1)]
+    /// For everything that is random
+    #[arg(long, default_value_t = 1, value_name = "N")]
     seed: u64,
-    /// [default: standard output]
+    /// The file to write [default: standard output]
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
 }
