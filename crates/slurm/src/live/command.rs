@@ -1,10 +1,11 @@
 //! Running one of Slurm's commands: with a time limit, and never one that changes a read-only site.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
@@ -43,6 +44,21 @@ pub enum SlurmError {
     #[error("cannot understand what `{command}` printed: {cause}")]
     Garbled { command: String, cause: String },
 }
+
+/// How a command ended.
+struct Ended<T> {
+    status: ExitStatus,
+    value: Result<T, String>,
+    /// The start of what it printed and nobody read.
+    rest: String,
+    /// Its standard error.
+    said: Vec<u8>,
+}
+
+/// Of standard error. A large site's slurm.conf may earn a complaint for each of its lines.
+const MOST_SAID: u64 = 16 << 20;
+/// Of what an error quotes.
+const MOST_QUOTED: u64 = 1000;
 
 /// Whether a command line only looks. What is not known to be harmless is not.
 fn only_reads(program: &str, args: &[impl AsRef<OsStr>]) -> bool {
@@ -126,6 +142,40 @@ impl Slurm {
         if self.access == Access::ReadOnly && !only_reads(program, args) {
             return Err(SlurmError::ReadOnly(command));
         }
+        let ended = self.run(&command, program, args, read)?;
+        let said = self.news(program, &String::from_utf8_lossy(&ended.said));
+        if ended.status.success() && !said.contains("error:") {
+            return (ended.value).map_err(|cause| SlurmError::Garbled { command, cause });
+        }
+        let said = [
+            first_lines(said.as_bytes()),
+            ended.rest,
+            ended.status.to_string(),
+        ];
+        let said = (said.into_iter().find(|text| !text.is_empty())).unwrap_or_default();
+        Err(SlurmError::Failed { command, said })
+    }
+
+    /// What `program` said, less what it says whatever it is asked. Every command reads slurm.conf
+    /// first, even for `--version`, and calls it an error when it passes over a setting there.
+    fn news(&self, program: &str, said: &str) -> String {
+        let usual = (said.contains("error:"))
+            .then(|| self.run(program, program, &["--version"], |_| Ok(())).ok())
+            .flatten()
+            .filter(|ended| ended.status.success())
+            .map(|ended| String::from_utf8_lossy(&ended.said).into_owned());
+        let usual = HashSet::<&str>::from_iter(usual.iter().flat_map(|usual| usual.lines()));
+        Vec::from_iter(said.lines().filter(|line| !usual.contains(line))).join("\n")
+    }
+
+    /// `command` is what an error calls it.
+    fn run<T>(
+        &self,
+        command: &str,
+        program: &str,
+        args: &[impl AsRef<OsStr>],
+        read: impl FnOnce(&mut dyn BufRead) -> Result<T, String>,
+    ) -> Result<Ended<T>, SlurmError> {
         let mut process = self.as_user(program)?;
         // Someone's own SQUEUE_STATES or SACCT_FORMAT must not narrow what the ledger sees.
         let personal = format!("{}_", program.to_uppercase());
@@ -145,7 +195,7 @@ impl Slurm {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         let failed = |said: String| SlurmError::Failed {
-            command: command.clone(),
+            command: command.to_owned(),
             said,
         };
         let mut child = process.spawn().map_err(|error| failed(error.to_string()))?;
@@ -160,7 +210,7 @@ impl Slurm {
             finished.recv_timeout(limit) == Err(RecvTimeoutError::Timeout)
                 && killpg(group, Signal::SIGKILL).is_ok()
         });
-        let complaints = thread::spawn(move || first_lines(stderr));
+        let complaints = thread::spawn(move || start_of(stderr, MOST_SAID));
         let mut stdout = BufReader::with_capacity(1 << 16, stdout);
         let value = read(&mut stdout);
         let rest = first_lines(stdout);
@@ -170,32 +220,33 @@ impl Slurm {
 
         if watchdog.join().unwrap_or(false) {
             return Err(SlurmError::Hung {
-                command,
+                command: command.to_owned(),
                 limit: self.time_limit,
             });
         }
-        match (status?, value) {
-            (status, _) if !status.success() || said.contains("error:") => Err(failed(
-                [said, rest, status.to_string()]
-                    .into_iter()
-                    .find(|text| !text.is_empty())
-                    .unwrap_or_default(),
-            )),
-            (_, Err(cause)) => Err(SlurmError::Garbled { command, cause }),
-            (_, Ok(value)) => Ok(value),
-        }
+        Ok(Ended {
+            status: status?,
+            value,
+            rest,
+            said,
+        })
     }
 }
 
-/// Reads a stream to its end, and returns how it began, on one line.
-fn first_lines(mut stream: impl Read) -> String {
+/// Reads a stream to its end, and returns its first bytes.
+fn start_of(mut stream: impl Read, most: u64) -> Vec<u8> {
     let mut start = Vec::new();
     let _ = stream
         .by_ref()
-        .take(1000)
+        .take(most)
         .read_to_end(&mut start)
         .and_then(|_| io::copy(&mut stream, &mut io::sink()));
-    String::from_utf8_lossy(&start)
+    start
+}
+
+/// Reads a stream to its end, and returns how it began, on one line.
+fn first_lines(stream: impl Read) -> String {
+    String::from_utf8_lossy(&start_of(stream, MOST_QUOTED))
         .split_whitespace()
         .collect::<Vec<_>>()
         .join(" ")
@@ -226,6 +277,34 @@ mod tests {
                     .ends_with(said)
             );
         }
+    }
+
+    #[test]
+    fn a_complaint_about_slurm_conf_is_no_failure_and_hides_none() {
+        let folder = tempfile::tempdir().unwrap();
+        let sacct = folder.path().join("sacct");
+        // Another process writes it, since a program that is open for writing cannot be run.
+        let script = r#"#!/bin/sh
+seq -f 'sacct: error: NodeNames=n%g CPUs=3 match no Sockets. Resetting CPUs.' 100 >&2
+case $1 in
+lose) echo 'sacct: error: Sending PersistInit msg: Connection refused' >&2 ;;
+refuse) echo 'Invalid job id' >&2; exit 1 ;;
+esac
+echo rows"#;
+        let mut write = Command::new("sh");
+        write.args(["-c", r#"printf %s "$1" > "$0" && chmod +x "$0""#]);
+        assert!(write.arg(&sacct).arg(script).status().unwrap().success());
+        let slurm = Slurm::new(None, Access::ReadWrite);
+        let ask = |what| match slurm.output(sacct.to_str().unwrap(), &[what]) {
+            Err(SlurmError::Failed { said, .. }) => Err(said),
+            other => Ok(other.unwrap()),
+        };
+        assert_eq!(ask("list").unwrap(), "rows\n");
+        assert_eq!(
+            ask("lose").unwrap_err(),
+            "sacct: error: Sending PersistInit msg: Connection refused"
+        );
+        assert_eq!(ask("refuse").unwrap_err(), "Invalid job id");
     }
 
     #[test]
