@@ -10,7 +10,6 @@ use site::limits::LEAST_MEMORY_PERCENT;
 
 use super::ruling::CLOCK_TOLERANCE;
 use super::{Exam, Finding, Patient};
-use crate::processes::Process;
 use crate::root::kib_field;
 use crate::sys;
 
@@ -185,57 +184,4 @@ pub fn kernel(exam: &Exam) -> Finding {
         Some(kernels) => Finding::Fail(format!("kernel {release} is denied ({kernels})")),
         None => Finding::Pass(release),
     }
-}
-
-/// Processes of jobs that nothing on this node looks after any more. That asks no controller.
-pub fn leftovers(exam: &Exam) -> Finding {
-    let (root, table) = (exam.root(), exam.processes());
-    let Some(scope) = &exam.patient.jobs else {
-        return Finding::Needless;
-    };
-    if root.is_host() && !nix::unistd::geteuid().is_root() && scope.home.is_none() {
-        return Finding::unknown("only root can tell whose the processes are");
-    }
-    // Its title is such as `slurmstepd: [12.batch]`.
-    let stepped = |process: &Process| {
-        let title = process.command(root);
-        title
-            .split_once('[')?
-            .1
-            .split_once('.')?
-            .0
-            .parse::<u64>()
-            .ok()
-    };
-    let steps = table.iter().filter(|process| process.name == "slurmstepd");
-    let mut live: BTreeSet<_> = steps.filter_map(stepped).collect();
-    let is_keeper = |process: &Process| {
-        process.name == "slurmstepd" || process.command(root).contains(" __supervise")
-    };
-    let mut left = BTreeMap::<_, Vec<_>>::new();
-    for (process, member) in scope.members(root, table) {
-        if !live.contains(&member.job) && table.lineage(process.pid).any(is_keeper) {
-            live.insert(member.job);
-        }
-        left.entry(member.job).or_default().push(process);
-    }
-    // A job that ended while the table was read leaves nothing that is still there now.
-    let is_there =
-        |process: &&Process| Process::read(root, process.pid).is_some_and(|now| now.state != b'Z');
-    let faults = left.iter().filter_map(|(job, processes)| {
-        let first = processes
-            .iter()
-            .copied()
-            .filter(|_| !live.contains(job))
-            .find(is_there)?;
-        let more = match processes.len() - 1 {
-            0 => String::new(),
-            more => format!(" and {more} more"),
-        };
-        Some(format!(
-            "job {job} left {} (pid {}){more}",
-            first.name, first.pid
-        ))
-    });
-    Finding::of(faults.collect(), "none")
 }

@@ -5,6 +5,7 @@
 mod counters;
 mod devices;
 mod host;
+mod leftovers;
 mod links;
 pub mod ruling;
 
@@ -168,7 +169,7 @@ fn tests(patient: &Patient) -> Vec<Test> {
         plain("clock", host::clock),
         plain("daemons", host::daemons),
         plain("kernel", host::kernel),
-        plain("leftovers", host::leftovers),
+        plain("leftovers", leftovers::check),
         plain("links", links::rate),
         plain("link-errors", links::errors),
         plain("pcie", devices::pcie),

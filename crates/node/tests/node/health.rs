@@ -261,6 +261,37 @@ fn daemons_space_and_what_jobs_leave_behind() {
 }
 
 #[test]
+fn neither_a_forged_job_id_nor_an_epilog_is_a_leftover() {
+    let ward = Ward::new("");
+    let storm = &ward.storm;
+    let confine = |pid: u32, place: &str| {
+        let cgroup = format!("0::/system.slice/slurmstepd.scope/{place}");
+        storm.write(&format!("proc/{pid}/cgroup"), &cgroup);
+    };
+    storm.process([30, 1], "slurmstepd", [0; 3], "");
+    confine(30, "job_8/step_batch/slurm");
+    for pid in [31, 40] {
+        storm.process([pid, 1], "forged", [0; 3], "SLURM_JOB_ID=7");
+    }
+    confine(31, "job_8/step_0/user/task_0");
+    storm.write("proc/40/loginuid", "1000");
+    storm.process([20, 1], "slurmd", [0; 3], "");
+    storm.process([21, 20], "epilog", [0; 3], "SLURM_JOB_ID=7");
+    assert_eq!(ward.findings(), "");
+
+    storm.process([50, 1], "solver", [0; 3], "SLURM_JOB_ID=7");
+    confine(50, "job_7/step_0/user/task_0");
+    storm.write("proc/50/loginuid", "4294967295");
+    assert_eq!(
+        ward.findings(),
+        "leftovers failed: job 7 left solver (pid 50)"
+    );
+    // The daemons were started from that same login.
+    storm.write("proc/self/loginuid", "1000");
+    assert!(ward.findings().ends_with("(pid 40) and 1 more"));
+}
+
+#[test]
 fn a_check_that_hangs_or_cannot_run_is_unknown_and_holds_up_no_other() {
     let scripts = [
         ("good", "echo fine"),
