@@ -175,6 +175,28 @@ fn a_compilers_wrapper_adds_the_targets_flag_and_links_only_when_it_links() {
 }
 
 #[test]
+fn the_sites_own_aliases_and_defaults_stay_beside_ours() {
+    let folder = Folder::new();
+    let (site, tree) = site(&folder, "packages.'tool/1'.prefix = '@/tool'");
+    assert_eq!(apply(&site, &tree), [""; 0]);
+    let read = |variables: &[(&str, &str)]| {
+        let script = r#". "$0"; printf %s "${LMOD_MODULERC:-$LMOD_MODULERCFILE}""#;
+        let mut shell = Command::new("/bin/bash");
+        shell.args(["-euc", script]).arg(tree.root.join("init.sh"));
+        shell.env_clear().env("LMOD_ROOT", folder.path());
+        let said = shell.envs(variables.iter().copied()).output().unwrap();
+        let said = String::from_utf8(said.stdout).unwrap();
+        said.replace(folder.path().to_str().unwrap(), "")
+    };
+    assert_eq!(read(&[]), "/apps/lmod/defaults.lua:/etc/rc");
+    folder.put("etc/rc.lua", "");
+    assert_eq!(read(&[]), "/apps/lmod/defaults.lua:/etc/rc.lua");
+    for name in ["LMOD_MODULERC", "LMOD_MODULERCFILE", "MODULERCFILE"] {
+        assert_eq!(read(&[(name, "/own")]), "/apps/lmod/defaults.lua:/own");
+    }
+}
+
+#[test]
 fn an_image_is_pinned_and_runs_with_the_sites_folders() {
     let folder = Folder::new();
     let file = folder.put("it's.sif", &format!("{:32}SIF_MAGIC{:512}", "", ""));
