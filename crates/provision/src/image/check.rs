@@ -133,6 +133,13 @@ fn cannot_run(tree: &Tree, agent: &[u8]) -> Option<String> {
     (needed > has).then(|| format!("its agent needs glibc 2.{needed}, and it has 2.{has}; give --agent a hpcsite that was built on that system"))
 }
 
+/// Whether its init would load a policy of SELinux, and enforce it.
+pub fn enforces_selinux(tree: &Tree) -> bool {
+    let settings = tree.text("etc/selinux/config").unwrap_or_default();
+    let mut modes = (settings.lines()).filter_map(|line| line.trim().strip_prefix("SELINUX="));
+    (modes.next()).is_some_and(|mode| mode.trim().eq_ignore_ascii_case("enforcing"))
+}
+
 /// The uid of each of its system accounts.
 pub fn accounts(tree: &Tree) -> BTreeMap<String, u32> {
     let passwd = tree.text("etc/passwd").unwrap_or_default();
@@ -203,6 +210,16 @@ impl Revision {
                     user.name, user.uid
                 ));
             }
+        }
+        let mut arguments = (site.provisioning.boot.iter())
+            .flat_map(|boot| boot.kernel_arguments.split_whitespace());
+        if self.enforces_selinux && !arguments.any(|it| ["selinux=0", "enforcing=0"].contains(&it))
+        {
+            faults.push(
+                "it enforces SELinux, and its files have no labels; set SELINUX=permissive in its \
+                 /etc/selinux/config, or add selinux=0 to kernel_arguments under [boot]"
+                    .to_owned(),
+            );
         }
         let needs = Bytes(self.unpacked + self.root.size);
         for kind in types

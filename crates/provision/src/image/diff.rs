@@ -29,7 +29,7 @@ pub struct PackageChange {
 #[derive(Debug, PartialEq, Eq, Serialize)]
 pub struct FileChange {
     pub path: String,
-    /// `added`, `removed`, `changed`, or `permissions` if only its mode or its owner has.
+    /// `added`, `removed`, `changed`, or `permissions` if only its mode, owner or capabilities have.
     pub change: &'static str,
 }
 
@@ -83,7 +83,8 @@ fn change(from: Option<&Entry>, to: Option<&Entry>) -> Option<&'static str> {
     match is_same {
         false => Some("changed"),
         true => {
-            ((from.mode, from.uid, from.gid) != (to.mode, to.uid, to.gid)).then_some("permissions")
+            let [from, to] = [from, to].map(|it| (it.mode, it.uid, it.gid, &it.capabilities));
+            (from != to).then_some("permissions")
         }
     }
 }

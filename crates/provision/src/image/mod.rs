@@ -2,6 +2,7 @@
 
 mod blobs;
 mod build;
+mod capabilities;
 mod check;
 mod diff;
 mod pack;
@@ -18,6 +19,7 @@ use site::{NodeName, Time};
 use self::blobs::Packer;
 pub use self::blobs::{Blob, Extent};
 pub use self::build::build;
+pub use self::capabilities::restore as restore_capabilities;
 pub(crate) use self::check::loader;
 pub use self::diff::{Diff, FileChange, PackageChange, diff};
 pub(crate) use self::pack::Cpio;
@@ -48,6 +50,8 @@ pub struct Revision {
     pub unpacked: u64,
     pub kernel: Option<Kernel>,
     accounts: BTreeMap<String, u32>,
+    #[serde(default)]
+    enforces_selinux: bool,
     /// What is wrong with its files, whatever the site.
     pub faults: Vec<String>,
 }
@@ -224,6 +228,8 @@ fn store(
             secrets.join(", ")
         )
     }));
+    capabilities::list(&mut tree)
+        .map_err(cannot("list the file capabilities of", Path::new(image)))?;
     let _lock = depot.lock(FOLDER)?;
     let mut packer = Packer::new(depot)?;
     let mut pack = || {
@@ -251,8 +257,11 @@ fn store(
         }
         .file(),
     )?;
+    let drivers = |kernel: &Option<Kernel>| kernel.as_ref().map(|kernel| kernel.drivers.sha256);
     if let Some(revision) = newest.filter(|newest| {
-        newest.root.sha256 == root.sha256 && newest.blobs().all(|blob| blob.is_intact(depot))
+        newest.root.sha256 == root.sha256
+            && drivers(&newest.kernel) == drivers(&kernel)
+            && newest.blobs().all(|blob| blob.is_intact(depot))
     }) {
         return Ok(Outcome {
             revision,
@@ -276,6 +285,7 @@ fn store(
         unpacked: tree.entries.values().map(pages).sum(),
         kernel,
         accounts: check::accounts(&tree),
+        enforces_selinux: check::enforces_selinux(&tree),
         faults: check::faults(&tree),
     };
     let added = packer.commit()?;

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use tar::{EntryType, Header};
 
 use super::blobs::{Blob, Packer};
-use super::tree::{Content, Kind, Tree};
+use super::tree::{Content, Kind, LARGEST_READ, Tree};
 use crate::Digest;
 
 /// A file of this size has pieces of its own, which serve any path and any image that has it.
@@ -38,6 +38,9 @@ pub fn root(tree: &Tree, packer: &mut Packer) -> io::Result<Blob> {
                 first => (EntryType::Link, Some(first), None),
             },
         };
+        if let Some(capabilities) = entry.capabilities.as_ref().filter(|_| content.is_some()) {
+            put_extension(&mut piece, &capabilities.record());
+        }
         let mut header = header(kind, content.map_or(0, |content| content.size));
         header.set_mode(entry.mode);
         header.set_uid(entry.uid);
@@ -90,6 +93,20 @@ fn header(kind: EntryType, size: u64) -> Header {
     header.set_uid(0);
     header.set_gid(0);
     header
+}
+
+/// A pax header, which is about the member after it.
+fn put_extension(piece: &mut Vec<u8>, record: &[u8]) {
+    let mut pax = Header::new_ustar();
+    pax.set_entry_type(EntryType::XHeader);
+    pax.set_size(record.len() as u64);
+    pax.set_mode(0);
+    pax.set_uid(0);
+    pax.set_gid(0);
+    pax.as_old_mut().name[..14].copy_from_slice(b"././@PaxHeader");
+    pax.set_cksum();
+    piece.extend([&pax.as_bytes()[..], record].concat());
+    pad(piece, 512);
 }
 
 /// A name that is too long for its field goes before its header, as GNU tar has it.
@@ -150,12 +167,20 @@ pub fn drivers(tree: &Tree, release: &str, packer: &mut Packer) -> io::Result<Bl
     let mut cpio = Cpio::default();
     for name in names.into_iter().map(|name| format!("{folder}/{name}")) {
         if let Some(bytes) = tree.bytes(&name) {
-            cpio.file(&name, &bytes, 0o644);
+            cpio.file(&name, &without_zstd(&bytes).unwrap_or(bytes), 0o644);
             packer.add(&std::mem::take(&mut cpio.bytes), false)?;
         }
     }
     packer.add(&cpio.finish(), false)?;
     Ok(packer.finish_blob())
+}
+
+/// BusyBox unpacks a module of gzip or xz, and none of zstd. It goes by the content, not the name.
+fn without_zstd(module: &[u8]) -> Option<Vec<u8>> {
+    let mut plain = Vec::new();
+    let unpacker = ruzstd::decoding::StreamingDecoder::new(module).ok()?;
+    unpacker.take(LARGEST_READ).read_to_end(&mut plain).ok()?;
+    Some(plain)
 }
 
 /// An archive in the form that a kernel unpacks as it starts.

@@ -1,28 +1,32 @@
 //! Reading a root file system: a folder, a tar archive, or an OCI or Docker archive of layers.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 
+use rustix::fs::{lgetxattr, llistxattr, llistxattr_query};
 use serde_json::Value;
 use tar::EntryType;
 
-use super::tree::{Content, Entry, Kind, Tree, invalid};
+use super::capabilities::{ATTRIBUTE, Capabilities, IN_ARCHIVES};
+use super::tree::{Content, Entry, Kind, Tree, invalid, show};
 
 const WHITEOUT: &[u8] = b".wh.";
 const OPAQUE: &[u8] = b".wh..opq";
 /// What a kernel fills, or a node empties, as it boots.
 const MOUNT_POINTS: [&str; 5] = ["dev", "proc", "run", "sys", "tmp"];
+/// Of the attributes that are left out.
+const MOST_NAMED: usize = 10;
 
 /// Returns it with a line for each thing that was left out.
 pub fn read(path: &Path, scratch: &Path) -> io::Result<(Tree, Vec<String>)> {
     let mut reader = Reader {
         tree: Tree::new(scratch)?,
         devices: 0,
-        attributes: 0,
+        attributes: BTreeSet::new(),
     };
     match path.is_dir() {
         true => reader.folder(path)?,
@@ -40,20 +44,20 @@ pub fn read(path: &Path, scratch: &Path) -> io::Result<(Tree, Vec<String>)> {
     for folder in MOUNT_POINTS {
         reader.tree.remove_within(folder.as_bytes(), |_| true);
     }
-    let counts = [
-        (reader.devices, "devices and sockets outside /dev"),
-        (
-            reader.attributes,
-            "extended attributes, such as file capabilities,",
-        ),
-    ];
-    let notes = counts.into_iter().filter(|&(count, _)| count > 0);
-    Ok((
-        reader.tree,
-        notes
-            .map(|(count, what)| format!("{count} {what} are left out"))
-            .collect(),
-    ))
+    let mut notes = Vec::from_iter((reader.devices > 0).then(|| {
+        let count = reader.devices;
+        format!("{count} devices and sockets outside /dev are left out")
+    }));
+    let mut named = Vec::from_iter(reader.attributes);
+    if named.len() > MOST_NAMED {
+        let more = named.split_off(MOST_NAMED).len();
+        named.push(format!("and {more} more"));
+    }
+    if !named.is_empty() {
+        let named = named.join(", ");
+        notes.push(format!("these extended attributes are left out: {named}"));
+    }
+    Ok((reader.tree, notes))
 }
 
 /// Reads back what [`super::pack`] wrote.
@@ -61,7 +65,7 @@ pub fn unpack(input: impl Read, scratch: &Path) -> io::Result<Tree> {
     let mut reader = Reader {
         tree: Tree::new(scratch)?,
         devices: 0,
-        attributes: 0,
+        attributes: BTreeSet::new(),
     };
     reader.archive(input, false).map(|()| reader.tree)
 }
@@ -69,7 +73,8 @@ pub fn unpack(input: impl Read, scratch: &Path) -> io::Result<Tree> {
 struct Reader {
     tree: Tree,
     devices: usize,
-    attributes: usize,
+    /// The extended attributes that were left out.
+    attributes: BTreeSet<String>,
 }
 
 impl Reader {
@@ -110,6 +115,7 @@ impl Reader {
                     Kind::File(content)
                 };
                 let entry = Entry {
+                    capabilities: self.attributes_at(&path, &kind),
                     kind,
                     mode: found.mode() & 0o7777,
                     uid: found.uid().into(),
@@ -120,6 +126,29 @@ impl Reader {
             }
         }
         Ok(())
+    }
+
+    /// Returns an attribute that is a file's capabilities, and notes any other as left out.
+    fn attribute(&mut self, key: &[u8], value: &[u8], is_file: bool) -> Option<Capabilities> {
+        let kept = Capabilities::new(value).filter(|_| is_file && key == ATTRIBUTE.as_bytes());
+        if kept.is_none() {
+            let key = String::from_utf8_lossy(key);
+            self.attributes.insert(site::text::quoted(&key));
+        }
+        kept
+    }
+
+    /// A file system that has no attributes refuses to list them.
+    fn attributes_at(&mut self, path: &Path, kind: &Kind) -> Option<Capabilities> {
+        let mut keys = vec![0; llistxattr_query(path).ok()?];
+        let length = llistxattr(path, &mut keys[..]).ok()?;
+        let keys = keys[..length].split(|&byte| byte == 0);
+        keys.filter(|key| !key.is_empty()).fold(None, |found, key| {
+            let mut value = [0; Capabilities::LONGEST];
+            let length = lgetxattr(path, key, &mut value[..]).unwrap_or(0);
+            let is_file = matches!(kind, Kind::File(_));
+            self.attribute(key, &value[..length], is_file).or(found)
+        })
     }
 
     fn archive(&mut self, input: impl Read, is_layer: bool) -> io::Result<()> {
@@ -185,10 +214,19 @@ impl Reader {
         if header.entry_type() == EntryType::XGlobalHeader {
             return Ok(None);
         }
-        let extensions = member.pax_extensions()?.into_iter().flatten().flatten();
-        self.attributes += extensions
-            .filter(|one| one.key_bytes().starts_with(b"SCHILY.xattr."))
-            .count();
+        let mut capabilities = None;
+        for record in member.pax_extensions()?.into_iter().flatten() {
+            // The library cannot read a value that has a line feed among its bytes.
+            let Ok(record) = record else {
+                self.attributes.insert(format!("some of {}", show(name)));
+                continue;
+            };
+            if let Some(key) = record.key_bytes().strip_prefix(IN_ARCHIVES.as_bytes()) {
+                let found =
+                    self.attribute(key, record.value_bytes(), !header.entry_type().is_dir());
+                capabilities = found.or(capabilities);
+            }
+        }
         let target = member.link_name_bytes().unwrap_or_default().into_owned();
         let kind = match header.entry_type() {
             EntryType::Directory => Kind::Folder,
@@ -221,6 +259,7 @@ impl Reader {
         let [uid, gid, modified] =
             [header.uid(), header.gid(), header.mtime()].map(Result::unwrap_or_default);
         Ok(Some(Entry {
+            capabilities: capabilities.filter(|_| matches!(kind, Kind::File(_))),
             kind,
             mode: header.mode()? & 0o7777,
             uid,

@@ -7,12 +7,13 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use super::capabilities::Capabilities;
 use crate::digest::{Digest, Hasher};
 
 /// As Linux allows.
 const MOST_LINKS: usize = 40;
 /// Of a file that is read into memory.
-const LARGEST_READ: u64 = 256 << 20;
+pub const LARGEST_READ: u64 = 256 << 20;
 
 /// From the root, with no `/` at either end.
 pub type Name = Vec<u8>;
@@ -41,6 +42,7 @@ pub struct Entry {
     pub uid: u64,
     pub gid: u64,
     pub modified: u64,
+    pub capabilities: Option<Capabilities>,
 }
 
 pub struct Tree {
@@ -61,6 +63,7 @@ impl Entry {
             uid: 0,
             gid: 0,
             modified: 0,
+            capabilities: None,
         }
     }
 }

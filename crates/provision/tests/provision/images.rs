@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::Read;
 use std::os::unix::fs::FileExt;
+use std::process::Command;
 
 use hpcsite_provision::Result;
 use hpcsite_provision::image::{self, Outcome, Revision};
@@ -135,6 +136,89 @@ fn an_archive_that_is_cut_short_makes_no_revision() {
         refused(head.import_bytes(&whole[..length]), &["no revision"]);
     }
     assert!(head.revisions().is_empty());
+}
+
+/// `cap_net_raw=ep`
+const NET_RAW: [u8; 20] = [
+    1, 0, 0, 2, 0, 0x20, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
+];
+
+#[test]
+fn capabilities_last_from_an_import_to_a_node_and_other_attributes_are_named() {
+    let head = Head::new();
+    let ping = format!("usr/{}/ping", "deep".repeat(40));
+    let with = |attributes: &[(&str, &[u8])]| {
+        let (mut builder, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_gnu());
+        header.set_mode(0o755);
+        header.set_size(1);
+        (builder.append_pax_extensions(attributes.iter().copied())).unwrap();
+        builder.append_data(&mut header, &ping, &b"x"[..]).unwrap();
+        head.import_bytes(&builder.into_inner().unwrap()).unwrap()
+    };
+    let plain = with(&[("SCHILY.xattr.security.capability", &[b'\n'; 20])]);
+    assert!(plain.notes[0].ends_with(&format!("left out: some of /{ping}")));
+    let made = with(&[
+        ("SCHILY.xattr.security.capability", &NET_RAW),
+        ("SCHILY.xattr.security.selinux", b"ping_exec_t"),
+    ]);
+    assert!(made.notes[0].contains("security.selinux") && !made.notes[0].contains("capab"));
+    let diff = image::diff(&head.depot, [&plain.revision, &made.revision]).unwrap();
+    assert_eq!(diff.files[0].path, format!("/{ping}"));
+    assert_eq!(diff.files[0].change, "permissions");
+
+    let mut exported = Vec::new();
+    made.revision.export(&head.depot, &mut exported).unwrap();
+    assert_eq!(head.import_bytes(&exported).unwrap().added_bytes, None);
+
+    // As a node unpacks it, where there is a BusyBox.
+    let node = tempfile::tempdir().unwrap();
+    let unpack = |command: &mut Command| {
+        let archive = head.folder.path().join("archive");
+        (command.arg("-xzf").arg(archive).current_dir(&node)).status()
+    };
+    let unpacked =
+        unpack(Command::new("busybox").arg("tar")).or_else(|_| unpack(&mut Command::new("tar")));
+    assert!(unpacked.unwrap().success());
+    assert_eq!(fs::read(node.path().join(&ping)).unwrap(), b"x");
+    // Only root may set them.
+    if let [fault] = &image::restore_capabilities(node.path())[..] {
+        assert!(fault.contains("ping lacks its capabilities: Operation not"));
+        return;
+    }
+    let (path, mut value) = (node.path().join(&ping), [0; 20]);
+    rustix::fs::getxattr(path, "security.capability", &mut value[..]).unwrap();
+    assert_eq!(value, NET_RAW);
+    let again = head.import_image(node.path()).unwrap().revision;
+    let diff = image::diff(&head.depot, [&made.revision, &again]).unwrap();
+    assert_eq!(diff.files, []);
+}
+
+#[test]
+fn a_driver_that_busybox_cannot_unpack_comes_unpacked() {
+    let head = Head::new();
+    let (module, name) = ("an ELF file ".repeat(50), "kernel/drivers/net/phy/a.ko.zst");
+    let level = ruzstd::encoding::CompressionLevel::Fastest;
+    let packed = ruzstd::encoding::compress_to_vec(module.as_bytes(), level);
+    head.put(&format!("lib/modules/6.1.0-9/{name}"), packed);
+    head.put("lib/modules/6.1.0-9/modules.dep", format!("{name}:\n"));
+    let drivers = head.revise().revision.kernel.unwrap().drivers;
+    let (packs, mut cpio) = (drivers.open(&head.depot).unwrap(), String::new());
+    let mut unpacker = flate2::read::MultiGzDecoder::new(drivers.reader(&packs));
+    unpacker.read_to_string(&mut cpio).unwrap();
+    assert!(cpio.contains(&module));
+}
+
+#[test]
+fn an_image_may_not_enforce_selinux_on_files_without_labels() {
+    let mut head = Head::new();
+    let faults = |head: &Head| head.revise().revision.check(&head.depot, &head.site, &[]);
+    head.put("etc/selinux/config", "#SELINUX=enforcing\nSELINUX=disabled");
+    assert_eq!(faults(&head), [""; 0]);
+    head.put("etc/selinux/config", "SELINUX=enforcing\n");
+    assert!(faults(&head)[0].contains("add selinux=0"));
+    let boot = head.site.provisioning.boot.as_mut().unwrap();
+    boot.kernel_arguments = "quiet selinux=0".to_owned();
+    assert_eq!(faults(&head), [""; 0]);
 }
 
 #[test]

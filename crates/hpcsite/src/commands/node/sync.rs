@@ -63,9 +63,12 @@ pub fn main(is_booting: bool) -> Outcome {
             "run it on a node that hpcsite has booted",
         )
     };
-    Agent::of(Path::new("/"))
-        .ok_or_else(missing)?
-        .sync(&mut ThisNode { is_booting })?;
+    let mut agent = Agent::of(Path::new("/")).ok_or_else(missing)?;
+    if is_booting {
+        let faults = provision::image::restore_capabilities(Path::new("/"));
+        faults.iter().for_each(|fault| log(fault));
+    }
+    agent.sync(&mut ThisNode { is_booting })?;
     Ok(ExitCode::SUCCESS)
 }
 
