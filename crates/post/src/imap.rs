@@ -6,6 +6,9 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::sync::Arc;
 
+use base64::Engine;
+use base64::alphabet::IMAP_MUTF7;
+use base64::engine::general_purpose::{GeneralPurpose, NO_PAD};
 use site::limits::MAIL_BYTES;
 use site::{MailServer, Security};
 
@@ -68,8 +71,34 @@ pub fn collect(
 fn string(text: &str) -> String {
     match text.chars().all(|c| (' '..='~').contains(&c)) {
         true => format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"")),
-        false => format!("{{{}+}}\r\n{text}", text.len()),
+        false => format!("{{{}}}\r\n{text}", text.len()),
     }
+}
+
+/// A folder's name in the modified UTF-7 of RFC 3501, unless it is written in that already.
+fn mailbox(name: &str) -> String {
+    let is_shift = |after: &str| {
+        let is_base64 = |c: char| c.is_ascii_alphanumeric() || "+,".contains(c);
+        // Sixteen bits take three digits, and more take six or eight.
+        (after.split_once('-')).is_some_and(|(digits, _)| {
+            digits.chars().all(is_base64) && [0, 3, 6].contains(&(digits.len() % 8))
+        })
+    };
+    if name.is_ascii() && name.split('&').skip(1).all(is_shift) {
+        return name.to_owned();
+    }
+    let units = Vec::from_iter(name.encode_utf16());
+    let is_plain = |unit: &u16| (0x20..=0x7e).contains(unit);
+    let spell = |run: &[u16]| match run.iter().all(is_plain) {
+        true => String::from_utf16_lossy(run).replace('&', "&-"),
+        false => {
+            let bytes = Vec::from_iter(run.iter().flat_map(|unit| unit.to_be_bytes()));
+            let digits = GeneralPurpose::new(&IMAP_MUTF7, NO_PAD).encode(bytes);
+            format!("&{digits}-")
+        }
+    };
+    let runs = units.chunk_by(|a, b| is_plain(a) == is_plain(b));
+    runs.map(spell).collect()
 }
 
 fn connect(server: &MailServer) -> io::Result<TcpStream> {
@@ -129,7 +158,7 @@ impl Session {
         folder: &str,
         cursor: Option<Cursor>,
     ) -> io::Result<(Vec<u64>, Option<Cursor>)> {
-        let selected = self.command(&format!("SELECT {}", string(folder)))?;
+        let selected = self.command(&format!("SELECT {}", string(&mailbox(folder))))?;
         let code = |name: &str| {
             (selected.lines.iter())
                 .find_map(|line| line.split_once(name)?.1.split_once(']')?.0.parse().ok())
@@ -180,12 +209,17 @@ impl Session {
 
     /// Commands go one at a time, so one tag does for all.
     fn exchange(&mut self, command: &str) -> io::Result<(String, Response)> {
-        let stream = self.stream.get_mut();
-        stream.write_all(format!("a {command}\r\n").as_bytes())?;
-        stream.flush()?;
+        let command = format!("a {command}\r\n");
+        // After a string's length, the server is to ask for the rest.
+        let mut parts = command.split_inclusive("\r\n");
+        self.send(parts.next())?;
         let mut response = Response::default();
         loop {
             let line = self.line()?;
+            if line.starts_with('+') {
+                self.send(parts.next())?;
+                continue;
+            }
             if let Some(status) = line.strip_prefix("a ") {
                 return Ok((status.to_owned(), response));
             }
@@ -201,6 +235,13 @@ impl Session {
             }
             response.lines.push(line);
         }
+    }
+
+    fn send(&mut self, part: Option<&str>) -> io::Result<()> {
+        let part = part.ok_or_else(|| io::Error::other("it asked for more than there is"))?;
+        let stream = self.stream.get_mut();
+        stream.write_all(part.as_bytes())?;
+        stream.flush()
     }
 
     fn line(&mut self) -> io::Result<String> {
@@ -238,5 +279,39 @@ impl Mailbox for Session {
         marked
             .map(drop)
             .map_err(cannot("mark mail as read by IMAP"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::net::UnixStream;
+
+    use super::*;
+
+    #[test]
+    fn a_folders_name_is_sent_in_modified_utf_7() {
+        for (name, sent) in [
+            ("~peter/mail/台北/日本語", "~peter/mail/&U,BTFw-/&ZeVnLIqe-"),
+            ("R&D-help", "R&-D-help"),
+            ("Entw&APw-rfe", "Entw&APw-rfe"),
+            ("INBOX", "INBOX"),
+        ] {
+            assert_eq!(mailbox(name), sent);
+        }
+    }
+
+    #[test]
+    fn a_string_with_a_length_waits_until_it_is_asked_for() {
+        for (answers, heard) in [
+            ("+ go on\r\na OK\r\n", "a LOGIN \"ann\" {3}\r\nné\r\n"),
+            ("a NO\r\n", "a LOGIN \"ann\" {3}\r\n"),
+        ] {
+            let (ours, mut server) = UnixStream::pair().unwrap();
+            server.write_all(answers.as_bytes()).unwrap();
+            let login = format!("LOGIN {} {}", string("ann"), string("né"));
+            let is_in = Session::over(ours).command(&login).is_ok();
+            assert_eq!(is_in, answers.contains("OK"));
+            assert_eq!(io::read_to_string(server).unwrap(), heard);
+        }
     }
 }
