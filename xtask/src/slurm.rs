@@ -23,7 +23,7 @@ pub const PACKAGES: &[&str] = &[
 ];
 
 /// The most nodes that one lab has ports for.
-const NODES: u16 = 16;
+const NODES: u16 = 60;
 
 pub struct Slurm<'a> {
     scratch: &'a Scratch,
@@ -109,7 +109,21 @@ impl<'a> Slurm<'a> {
 
     pub fn start_slurmctld(&self) -> Result<()> {
         self.daemon("slurmctld", "slurmctld -D")?;
-        eventually(|| self.shell.ok("scontrol ping | grep UP")).map(drop)
+        eventually(|| self.shell.ok("scontrol ping | grep 'primary.*UP'")).map(drop)
+    }
+
+    /// On one host it needs a pid file and a log of its own.
+    pub fn start_backup_controller(&self, host: &'static str) -> Result<()> {
+        let own = "sed -E 's/slurmctld\\.(pid|log)$/backup.\\1/' ../etc/slurm.conf > ../etc/backup";
+        self.shell.ok(own)?;
+        let shell = self.shell.clone();
+        let there = Slurm {
+            host,
+            shell,
+            ..*self
+        };
+        there.daemon("backup", "slurmctld -D -f {root}/etc/backup")?;
+        self.shell.awaits("scontrol ping | grep -c 'is UP'", "2")
     }
 
     pub fn stop_slurmctld(&self) {

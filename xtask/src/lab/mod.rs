@@ -14,11 +14,13 @@ mod lanes;
 mod mpi;
 mod nodes;
 mod on_slurm;
+mod pacemaker;
 mod portal;
 mod power;
 mod release;
 mod sign_in;
 mod software;
+mod spare;
 mod storage;
 
 use std::path::Path;
@@ -36,7 +38,7 @@ use crate::workspace;
 type Test = fn(&Path) -> Result<()>;
 
 /// They would not fit the time that CI has.
-const BY_NAME_ONLY: &[&str] = &["install", "upgrade"];
+const BY_NAME_ONLY: &[&str] = &["install", "pacemaker", "upgrade"];
 
 pub const PARTS: &[Part<Test>] = &[
     Part {
@@ -166,6 +168,12 @@ pub const PARTS: &[Part<Test>] = &[
         run: duty::run,
     },
     Part {
+        name: "spare",
+        about: "Slurm's backup controller takes over, and hands back",
+        packages: &[SLURM, &["jq"]],
+        run: spare::run,
+    },
+    Part {
         name: "soak",
         about: "a short soak: 1,000 jobs through kills, full disks, clock jumps and failovers",
         packages: &[crate::soak::PACKAGES],
@@ -182,6 +190,12 @@ pub const PARTS: &[Part<Test>] = &[
         about: "cargo install from a git URL; it runs only when named",
         packages: &[],
         run: release::install,
+    },
+    Part {
+        name: "pacemaker",
+        about: "a centre and its standby under Pacemaker; it runs only when named",
+        packages: &[pacemaker::PACKAGES],
+        run: pacemaker::run,
     },
     Part {
         name: "upgrade",
