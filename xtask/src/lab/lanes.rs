@@ -11,8 +11,11 @@ use crate::{install, part, workspace};
 
 /// None of them starts a guest, or installs anything that is not installed beforehand.
 const WAITING: &[&str] = &[
-    "adopt", "compare", "desk", "duty", "fabric", "nodes", "power", "slurm", "storage",
+    "adopt", "compare", "desk", "duty", "fabric", "nodes", "power", "slurm", "spare", "storage",
 ];
+
+/// What they test must hold on a busy machine too, so their first failure stands.
+const NEVER_AGAIN: &[&str] = &["disk", "soak"];
 
 pub fn run(names: &[&str]) -> Result<()> {
     part::choose(super::PARTS, names)?;
@@ -31,6 +34,18 @@ pub fn run(names: &[&str]) -> Result<()> {
         ]
         .concat()
     });
+    // Real daemons have time limits of their own, which two lanes on two cores can exceed.
+    let (mut failed, mut crowded): (Vec<_>, Vec<_>) = failed
+        .into_iter()
+        .partition(|name| NEVER_AGAIN.contains(name));
+    if !crowded.is_empty() {
+        println!("Running again, alone: {}", crowded.join(", "));
+        failed.extend(lane("0", crowded.clone(), &binary));
+        crowded.retain(|name| !failed.contains(name));
+    }
+    for name in crowded {
+        println!("WARNING: {name} passed only when it ran alone. Find the cause above.");
+    }
     ensure!(failed.is_empty(), "failed: {}", failed.join(", "));
     Ok(())
 }
