@@ -143,7 +143,7 @@ pub const PARTS: &[Part<Benchmark>] = &[
     },
     Part {
         name: "rehearsal",
-        about: "one workload on a real Slurm and in the twin; takes a quarter of an hour",
+        about: "six workloads on a real Slurm and in the twin; takes a quarter of an hour",
         packages: &[SLURM],
         run: |bench| rehearsal::run(&bench.binary),
     },

@@ -1,4 +1,7 @@
-//! Whether the twin is true: one workload on a real Slurm, and then in the twin.
+//! Whether the twin is true: workloads on a real Slurm, and then in the twin.
+//!
+//! A start that moves by a second can change all that follows, and the mean wait of one workload
+//! by a fifth. So several run side by side, each in a partition of its own.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -12,6 +15,9 @@ use crate::shell::Shell;
 use crate::slurm::Slurm;
 use crate::workspace;
 
+const PARTITIONS: u64 = 6;
+/// Of each partition.
+const NODES: u64 = 10;
 const CORES: f64 = 400.0;
 /// For how long jobs arrive, and what they ask of the machine meanwhile.
 const ARRIVALS: f64 = 720.0;
@@ -33,8 +39,8 @@ struct Run {
 }
 
 /// Some take a few cores wherever they are, and some up to half of the nodes.
-fn workload() -> Vec<Job> {
-    let (mut random, mut jobs) = (fastrand::Rng::with_seed(1), Vec::<Job>::new());
+fn workload(partition: u64) -> Vec<Job> {
+    let (mut random, mut jobs) = (fastrand::Rng::with_seed(partition), Vec::<Job>::new());
     while jobs.iter().map(|job| job.work).sum::<f64>() < LOAD * CORES * ARRIVALS {
         let (cores, size) = match (random.bool(), random.u32(1..=5), 1 << random.u32(1..=5)) {
             (true, nodes, _) => (40 * nodes, format!("-N{nodes} --ntasks-per-node=40")),
@@ -44,12 +50,20 @@ fn workload() -> Vec<Job> {
         let minutes = (seconds * (1.1 + random.f64()) / 60.0).ceil();
         jobs.push(Job {
             after: Duration::from_secs_f64(random.f64() * ARRIVALS),
-            options: format!("{size} -t{minutes} --wrap 'sleep {seconds}'"),
+            options: format!("-p part{partition} {size} -t{minutes} --wrap 'sleep {seconds}'"),
             work: f64::from(cores) * seconds,
         });
     }
-    jobs.sort_by_key(|job| job.after);
     jobs
+}
+
+fn partition(number: u64) -> String {
+    let (first, last) = ((number - 1) * NODES + 1, number * NODES);
+    format!(
+        "[partitions.part{number}]\nnodes = 'tara-c-[{first:03}-{last:03}]'\n\
+         rate = '1 SU/core-min'\nmax_time = '1h'\ndefault = {}\n",
+        number == 1
+    )
 }
 
 pub fn run(binary: &Path) -> Result<Vec<Figure>> {
@@ -62,13 +76,17 @@ pub fn run(binary: &Path) -> Result<Vec<Figure>> {
         "bf_interval=1",
         "bf_interval=1,bf_resolution=1,bf_window=60",
     );
-    centre.write_site(&(include_str!("../../files/bench/rehearsal.toml").to_owned() + &private))?;
+    let machine = include_str!("../../files/bench/rehearsal.toml");
+    let partitions = String::from_iter((1..=PARTITIONS).map(partition));
+    centre.write_site(&[machine, &partitions, &private].concat())?;
     let shell = &centre.shell;
     shell.ok("hpcsite slurm render ../etc")?;
     slurm.start()?;
     slurm.add_account("p1")?;
 
-    let (jobs, began) = (workload(), Instant::now());
+    let mut jobs = Vec::from_iter((1..=PARTITIONS).flat_map(workload));
+    jobs.sort_by_key(|job| job.after);
+    let began = Instant::now();
     for Job { after, options, .. } in &jobs {
         std::thread::sleep(after.saturating_sub(began.elapsed()));
         shell.ok(&format!("sbatch -o /dev/null {options}"))?;
@@ -110,7 +128,9 @@ pub fn run(binary: &Path) -> Result<Vec<Figure>> {
         .iter()
         .map(|run| run.submitted + run.waited + run.ran);
     let span = end.fold(0.0, f64::max) - theirs[0].submitted;
-    let utilisation = theirs.iter().map(|run| run.ran * run.cores).sum::<f64>() / span / CORES;
+    let utilisation = theirs.iter().map(|run| run.ran * run.cores).sum::<f64>()
+        / span
+        / (CORES * PARTITIONS as f64);
     let errors = ours
         .iter()
         .zip(&theirs)
