@@ -130,13 +130,16 @@ impl RunRecord {
 
 impl Store {
     pub fn put_run(&self, run: &RunRecord) -> Result<()> {
+        let is_next = run.id == self.next_run_id()?;
         let count = "SELECT count(*) FROM runs WHERE id = ?1";
-        let is_known = self.one(count, [Unsigned(run.id.0)], |row| row.get(0))?;
+        let is_known = !is_next && self.one(count, [Unsigned(run.id.0)], |row| row.get(0))?;
         let placement = self.tally(run, is_known)?;
-        // An upsert can abort, so SQLite would journal each page that it changes.
-        let sql = match is_known {
-            true => include_str!("../sql/update_run.sql"),
-            false => include_str!("../sql/add_run.sql"),
+        // For a statement that can abort, SQLite journals each page that it changes. An upsert
+        // can, and so can an insert that names its id. With none, it takes the next.
+        let sql = match (is_known, is_next) {
+            (true, _) => include_str!("../sql/update_run.sql"),
+            (_, true) => concat!(include_str!("../sql/add_run.sql"), "NULL)"),
+            (_, false) => concat!(include_str!("../sql/add_run.sql"), "?1)"),
         };
         self.write(
             sql,
