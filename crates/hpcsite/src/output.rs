@@ -1,6 +1,7 @@
 //! Data to stdout, and everything else to stderr. Unlike `println!`, nothing here panics when the
 //! reader has gone.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -60,10 +61,11 @@ pub fn table<const N: usize>(
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> io::Result<()> {
     let mut lines = vec![headings.map(|heading| heading.trim_start_matches('>').to_owned())];
-    lines.extend(
-        rows.into_iter()
-            .map(|row| row.map(|cell| printable(&cell).into_owned())),
-    );
+    let safe = |cell: String| match printable(&cell) {
+        Cow::Borrowed(_) => cell,
+        Cow::Owned(changed) => changed,
+    };
+    lines.extend(rows.into_iter().map(|row| row.map(safe)));
     let widths: [usize; N] = std::array::from_fn(|column| {
         lines
             .iter()
@@ -71,20 +73,20 @@ pub fn table<const N: usize>(
             .max()
             .unwrap_or(0)
     });
+    let (mut text, spaces) = (
+        String::new(),
+        " ".repeat(widths.into_iter().max().unwrap_or(0)),
+    );
     for line in &lines {
-        let cells = line
-            .iter()
-            .zip(widths)
-            .zip(headings)
-            .map(|((cell, width), heading)| {
-                let padding = " ".repeat(width - cell.chars().count());
-                if heading.starts_with('>') {
-                    padding + cell
-                } else {
-                    format!("{cell}{padding}")
-                }
+        text.clear();
+        for ((cell, width), heading) in line.iter().zip(widths).zip(headings) {
+            let padding = &spaces[..width - cell.chars().count()];
+            text.extend(match heading.starts_with('>') {
+                true => [padding, cell, "  "],
+                false => [cell, padding, "  "],
             });
-        writeln!(out, "{}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
+        }
+        writeln!(out, "{}", text.trim_end())?;
     }
     Ok(())
 }
