@@ -1,6 +1,8 @@
 //! The list of operations.
 
-use serde::{Deserialize, Serialize};
+use std::cell::Cell;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::*;
 
@@ -11,14 +13,47 @@ pub trait Operation: Into<Request> {
     fn reply(reply: Reply) -> Option<Self::Reply>;
 }
 
+thread_local! {
+    /// How many requests or replies this thread is in the middle of reading.
+    static DEPTH: Cell<u8> = const { Cell::new(0) };
+}
+
+/// `Once` holds another operation, and the wire's format has no limit on depth. Without one here,
+/// a message of nothing but those would overflow the stack of whoever reads it.
+macro_rules! shallow {
+    ($($type:ident),*) => {$(
+        impl<'de> Deserialize<'de> for $type {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                if DEPTH.get() == 3 {
+                    return Err(de::Error::custom("operations are nested too deeply"));
+                }
+                DEPTH.set(DEPTH.get() + 1);
+                let read = $type::deserialize(deserializer);
+                DEPTH.set(DEPTH.get() - 1);
+                read
+            }
+        }
+
+        impl Serialize for $type {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                $type::serialize(self, serializer)
+            }
+        }
+    )*};
+}
+
+shallow!(Request, Reply);
+
 macro_rules! operations {
     ($($name:ident -> $reply:ty,)*) => {
         #[derive(Clone, Debug, Serialize, Deserialize)]
+        #[serde(remote = "Self")]
         pub enum Request {
             $($name(Box<$name>),)*
         }
 
         #[derive(Debug, Serialize, Deserialize)]
+        #[serde(remote = "Self")]
         pub enum Reply {
             $($name(Box<$reply>),)*
         }

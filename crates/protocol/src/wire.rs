@@ -64,3 +64,27 @@ pub fn receive<T: DeserializeOwned>(mut stream: impl Read, limit: u32) -> Result
     stream.read_exact(&mut body)?;
     Ok(postcard::from_bytes(&body)?)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Digest, GetStatus, Once, Request};
+
+    #[test]
+    fn a_request_that_is_nested_without_end_is_malformed() {
+        let once = Request::from(Once {
+            key: "key".to_owned(),
+            fingerprint: Digest([0; 32]),
+            request: GetStatus.into(),
+        });
+        let bytes = postcard::to_stdvec(&once).unwrap();
+        let (innermost, level) = bytes.split_last().unwrap();
+        let read = |depth| {
+            let body = [level.repeat(depth), vec![*innermost]].concat();
+            let header = [VERSION, body.len() as u32].map(u32::to_le_bytes).concat();
+            receive::<Request>(&[header, body].concat()[..], MAX_REQUEST)
+        };
+        assert!(matches!(read(100_000), Err(WireError::Malformed(_))));
+        assert!(matches!(read(1), Ok(Request::Once(_))));
+    }
+}
