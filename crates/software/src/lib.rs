@@ -7,7 +7,7 @@ mod easybuild;
 pub mod gist;
 pub mod image;
 pub mod loads;
-mod modulefile;
+pub mod modulefile;
 pub mod ondemand;
 mod order;
 mod plan;

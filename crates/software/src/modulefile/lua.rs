@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{DEEPEST, Facts, Fault, Own, joined};
+use super::{DEEPEST, Facts, Fault, Own, take_char, take_number};
 
 /// A string, if that is known.
 type Value = Option<String>;
@@ -58,6 +58,36 @@ struct Reader<'a> {
     depth: usize,
     variables: HashMap<String, Value>,
     facts: Facts,
+}
+
+/// What follows the backslash in `\195` or `\xc3`.
+fn take_byte(rest: &mut &str) -> Option<u8> {
+    let number = match rest.strip_prefix('x') {
+        Some(digits) => {
+            *rest = digits;
+            take_number(rest, 16, 2)
+        }
+        None => take_number(rest, 10, 3),
+    };
+    number?.try_into().ok()
+}
+
+/// What follows any other backslash.
+fn escaped(rest: &mut &str) -> Option<char> {
+    match take_char(rest)? {
+        'z' => {
+            *rest = rest.trim_ascii_start();
+            None
+        }
+        'u' => {
+            *rest = rest.strip_prefix('{')?;
+            let code = take_number(rest, 16, 8)?;
+            *rest = rest.strip_prefix('}')?;
+            char::from_u32(code)
+        }
+        'n' | 'r' | 't' => Some(' '),
+        c => Some(c),
+    }
 }
 
 /// The tokens.
@@ -147,33 +177,27 @@ impl<'a> Reader<'a> {
 
     fn quoted_text(&mut self, quote: char) -> Read<String> {
         self.rest = &self.rest[1..];
-        let (mut text, mut chars) = (String::new(), self.rest.chars());
+        // An escape may be one byte of a character.
+        let (mut bytes, mut rest) = (Vec::new(), self.rest);
         loop {
-            match chars.next() {
+            let c = match take_char(&mut rest) {
                 None | Some('\n') => return self.fault("a string is not closed on its line"),
                 Some(c) if c == quote => break,
                 Some('\\') => {
-                    let after = chars.as_str();
-                    let digits = after.bytes().take(3).take_while(u8::is_ascii_digit).count();
-                    if let Ok(code) = after[..digits].parse::<u8>() {
-                        text.push(code.into());
-                        chars = after[digits..].chars();
-                    } else if let Some(rest) = after.strip_prefix('z').or(after.strip_prefix('\r'))
-                    {
-                        chars = rest.trim_ascii_start().chars();
-                    } else {
-                        text.extend(
-                            chars
-                                .next()
-                                .map(|c| if "nrt".contains(c) { ' ' } else { c }),
-                        );
+                    if let Some(byte) = take_byte(&mut rest) {
+                        bytes.push(byte);
+                        continue;
                     }
+                    escaped(&mut rest)
                 }
-                Some(c) => text.push(c),
+                plain => plain,
+            };
+            if let Some(c) = c {
+                bytes.extend(c.encode_utf8(&mut [0; 4]).bytes());
             }
         }
-        self.rest = chars.as_str();
-        Ok(text)
+        self.rest = rest;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
     fn take(&mut self, sign: &str) -> Read<bool> {
@@ -351,7 +375,7 @@ impl Reader<'_> {
             match operator {
                 "or" => (earlier, value) = (earlier.or(value), next),
                 "and" => value = next,
-                ".." => value = joined([&value, &next], ""),
+                ".." => value = self.facts.joined([&value, &next], ""),
                 _ => value = None,
             }
         }
@@ -380,7 +404,7 @@ impl Reader<'_> {
 
     fn value_of(&self, chain: Chain) -> Value {
         match chain {
-            Chain::Place(name) => self.variables.get(&name)?.clone(),
+            Chain::Place(name) => self.facts.copy(self.variables.get(&name)?.as_ref()?),
             Chain::Call(value) | Chain::Other(value) => value,
         }
     }
@@ -450,7 +474,7 @@ impl Reader<'_> {
     fn call(&mut self, name: &str, arguments: &[Value]) -> Value {
         let first = arguments.first().and_then(Option::as_deref);
         match name {
-            "pathJoin" => joined(arguments, "/"),
+            "pathJoin" => self.facts.joined(arguments, "/"),
             "os.getenv" => self.facts.variable(first?),
             "myModuleFullName" => Some(self.own.name.to_owned()),
             "myModuleName" => Some(self.own.parts().0.to_owned()),

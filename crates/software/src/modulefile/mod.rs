@@ -4,6 +4,7 @@
 mod lua;
 mod tcl;
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::path::Path;
 
@@ -11,6 +12,10 @@ use std::path::Path;
 const DEEPEST: usize = 100;
 /// Of one string, which a few lines could otherwise double without end.
 const LONGEST: usize = 64 << 10;
+/// Of all that one file takes from variables or joins, since it may use a long string many times.
+const MOST_COPIED: usize = 4 << 20;
+/// Of a module or a variable.
+const LONGEST_NAME: usize = 256;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Facts {
@@ -26,6 +31,7 @@ pub struct Facts {
     /// In a `.modulerc`: further names for modules.
     pub aliases: Vec<String>,
     environment: HashMap<String, String>,
+    copied: Cell<usize>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -57,7 +63,11 @@ pub fn read(own: Own, bytes: &[u8]) -> Result<Facts, Fault> {
             "Lmod reads neither UTF-16 nor a byte-order mark; save it as plain UTF-8",
         ));
     }
-    let text = String::from_utf8_lossy(bytes);
+    // Lua and Tcl both take CR, alone or before LF, for the end of a line.
+    let mut text = String::from_utf8_lossy(bytes);
+    if text.contains('\r') {
+        text = text.replace("\r\n", "\n").replace('\r', "\n").into();
+    }
     match own.file.extension().is_some_and(|end| end == "lua") {
         true => lua::read(own, &text),
         false if is_tcl(bytes) => tcl::read(own, &text),
@@ -77,7 +87,10 @@ impl Facts {
         let known = || arguments.iter().flatten().cloned();
         let first = arguments.first().and_then(Option::as_deref);
         let rest = || arguments.iter().skip(1).flatten();
-        let folders = || rest().flat_map(|list| list.split(':')).map(str::to_owned);
+        let folders = || {
+            let folders = rest().flat_map(|list| list.split(':'));
+            folders.filter(|one| !one.is_empty()).map(str::to_owned)
+        };
         match (call, first) {
             ("whatis", _) => self.whatis.extend(known()),
             ("help", _) => self.help.extend(known().map(|text| text + "\n")),
@@ -90,7 +103,7 @@ impl Facts {
                 self.environment.extend(value.map(|v| (name.to_owned(), v)));
             }
             ("module_alias", Some(alias)) => self.aliases.push(alias.to_owned()),
-            ("module_version", Some(module)) => {
+            ("module_version", Some(module)) if module.len() <= LONGEST_NAME => {
                 let name = module.rsplit_once('/').map_or(module, |(name, _)| name);
                 let aliases = rest().map(|version| format!("{name}/{version}"));
                 self.aliases.extend(aliases);
@@ -100,8 +113,32 @@ impl Facts {
     }
 
     fn variable(&self, name: &str) -> Option<String> {
-        let own = self.environment.get(name).cloned();
-        own.or_else(|| std::env::var(name).ok())
+        match self.environment.get(name) {
+            Some(own) => self.copy(own),
+            None => self.copy(&std::env::var(name).ok()?),
+        }
+    }
+
+    /// Whether there is room for a new string of this length. Without it, the string is unknown.
+    fn affords(&self, length: usize) -> bool {
+        let fits = length <= LONGEST && self.copied.get() + length <= MOST_COPIED;
+        self.copied
+            .update(|sum| sum + if fits { length } else { 0 });
+        fits
+    }
+
+    fn copy(&self, text: &str) -> Option<String> {
+        self.affords(text.len()).then(|| text.to_owned())
+    }
+
+    fn joined<'a>(
+        &self,
+        parts: impl IntoIterator<Item = &'a Option<String>>,
+        by: &str,
+    ) -> Option<String> {
+        let parts: Option<Vec<_>> = parts.into_iter().map(Option::as_deref).collect();
+        let length = |parts: &[&str]| parts.iter().map(|part| part.len() + by.len()).sum();
+        Some(parts.filter(|parts| self.affords(length(parts)))?.join(by))
     }
 
     /// The text of a `whatis` such as `Description: ...`.
@@ -135,11 +172,17 @@ impl Facts {
     }
 }
 
-fn bounded(text: String) -> Option<String> {
-    (text.len() <= LONGEST).then_some(text)
+/// Takes a number of one to `most` digits from the start of `text`.
+fn take_number(text: &mut &str, radix: u32, most: usize) -> Option<u32> {
+    let digits = text.chars().take(most).take_while(|c| c.is_digit(radix));
+    let (digits, rest) = text.split_at(digits.count());
+    let number = u32::from_str_radix(digits, radix).ok()?;
+    *text = rest;
+    Some(number)
 }
 
-fn joined<'a>(parts: impl IntoIterator<Item = &'a Option<String>>, by: &str) -> Option<String> {
-    let parts: Option<Vec<_>> = parts.into_iter().map(Option::as_deref).collect();
-    bounded(parts?.join(by))
+fn take_char(text: &mut &str) -> Option<char> {
+    let c = text.chars().next()?;
+    *text = &text[c.len_utf8()..];
+    Some(c)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{DEEPEST, Facts, Fault, Own, bounded, joined};
+use super::{DEEPEST, Facts, Fault, LONGEST, LONGEST_NAME, Own, take_char, take_number};
 
 type Read<T = ()> = Result<T, Fault>;
 
@@ -60,14 +60,17 @@ impl<'a> Reader<'a> {
             return self.fault(start, "this is nested too deeply");
         }
         loop {
-            *rest = rest.trim_start_matches([' ', '\t', '\r']);
-            if let Some(after) = rest.strip_prefix("\\\n").or(rest.strip_prefix("\\\r\n")) {
+            *rest = rest.trim_start_matches([' ', '\t']);
+            if let Some(after) = rest.strip_prefix("\\\n") {
                 *rest = after;
                 continue;
             }
             match rest.chars().next() {
+                // A backslash continues a comment too.
                 Some('#') if words.is_empty() => {
-                    *rest = &rest[rest.find('\n').unwrap_or(rest.len())..]
+                    while let Some('\\') = take_until(rest, ['\\', '\n']) {
+                        take_char(rest);
+                    }
                 }
                 None if inside.brackets => return self.fault(start, "[ is never closed"),
                 end @ (None | Some('\n' | ';' | ']')) if end != Some(']') || inside.brackets => {
@@ -99,12 +102,13 @@ impl<'a> Reader<'a> {
             };
             *rest = &start[close + 1..];
             let body = Some(&start[1..close]);
-            let value = body.map(str::to_owned);
+            let short = body.filter(|body| body.len() <= LONGEST);
+            let value = short.map(|body| body.replace("\\\n", " "));
             return Ok(Word { value, body });
         }
         let is_quoted = start.starts_with('"');
         *rest = &start[usize::from(is_quoted)..];
-        let ends = |c| " \t\r\n;".contains(c) || c == ']' && inside.brackets;
+        let ends = |c| " \t\n;".contains(c) || c == ']' && inside.brackets;
         let mut value = Some(String::new());
         loop {
             let c = match rest.chars().next() {
@@ -120,23 +124,13 @@ impl<'a> Reader<'a> {
                     let brackets = true;
                     self.script(rest, Inside { brackets, ..inside })?
                 }
-                '\\' => {
-                    let escaped = rest.chars().next().unwrap_or(' ');
-                    *rest = rest.get(escaped.len_utf8()..).unwrap_or(rest);
-                    Some(
-                        if "nrt\n".contains(escaped) {
-                            ' '
-                        } else {
-                            escaped
-                        }
-                        .to_string(),
-                    )
-                }
+                '\\' => Some(escaped(rest).to_string()),
                 c => Some(c.to_string()),
             };
             value = value
                 .zip(piece)
-                .and_then(|(text, piece)| bounded(text + &piece));
+                .map(|(text, piece)| text + &piece)
+                .filter(|text| text.len() <= LONGEST);
         }
         Ok(Word { value, body: None })
     }
@@ -144,13 +138,15 @@ impl<'a> Reader<'a> {
     /// What follows a `$`.
     fn variable(&self, rest: &mut &'a str) -> Option<String> {
         let text = *rest;
-        let (name, after) = match text.strip_prefix('{').and_then(|t| t.split_once('}')) {
-            Some(braced) => braced,
+        // The search is short, since a file may have many that are never closed.
+        let close = |text: &str, by| text.bytes().take(LONGEST_NAME).position(|byte| byte == by);
+        let (name, after) = match text.strip_prefix('{').and_then(|name| close(name, b'}')) {
+            Some(length) => (&text[1..=length], &text[length + 2..]),
             None => {
                 let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
                 let plain = text.strip_prefix("::").unwrap_or(text);
                 let end = plain.find(|c| !is_name(c)).unwrap_or(plain.len());
-                let key = plain[end..].strip_prefix('(').and_then(|key| key.find(')'));
+                let key = (plain[end..].strip_prefix('(')).and_then(|key| close(key, b')'));
                 plain.split_at(end + key.map_or(0, |length| length + 2))
             }
         };
@@ -158,7 +154,7 @@ impl<'a> Reader<'a> {
         match name.strip_prefix("env(") {
             Some(key) => self.facts.variable(key.trim_end_matches(')')),
             None if name.is_empty() => Some("$".to_owned()),
-            None => self.variables.get(name)?.clone(),
+            None => self.facts.copy(self.variables.get(name)?.as_ref()?),
         }
     }
 
@@ -188,7 +184,7 @@ impl<'a> Reader<'a> {
                 }
             }
             ["set", name, _] => drop(self.variables.insert(name.to_owned(), values[2].clone())),
-            ["file", "join", ..] => return Ok(joined(&values[2..], "/")),
+            ["file", "join", ..] => return Ok(self.facts.joined(&values[2..], "/")),
             ["file", "tail", _] => return Ok(split(&values[2]).map(|(_, tail)| tail.to_owned())),
             ["file", "dirname", _] => return Ok(split(&values[2]).map(|(up, _)| up.to_owned())),
             ["module-info", "name"] => return Ok(Some(self.own.name.to_owned())),
@@ -197,7 +193,10 @@ impl<'a> Reader<'a> {
                 let arguments = [vec![Some("MODULEPATH".to_owned())], operands(2)].concat();
                 self.facts.note("prepend_path", &arguments);
             }
-            ["module-whatis", ..] => self.facts.note("whatis", &[joined(&values[1..], " ")]),
+            ["module-whatis", ..] => {
+                let text = self.facts.joined(&values[1..], " ");
+                self.facts.note("whatis", &[text]);
+            }
             // In Tcl it is content with any one.
             ["prereq", _, ..] => self.facts.note("prereq", &values[1..2]),
             [name, ..] => self.facts.note(&name.replace('-', "_"), &operands(1)),
@@ -209,4 +208,21 @@ impl<'a> Reader<'a> {
 
 fn split(path: &Option<String>) -> Option<(&str, &str)> {
     path.as_ref()?.rsplit_once('/')
+}
+
+/// Passes the first of `marks`, or else everything.
+fn take_until(rest: &mut &str, marks: [char; 2]) -> Option<char> {
+    *rest = &rest[rest.find(marks).unwrap_or(rest.len())..];
+    take_char(rest)
+}
+
+/// What follows a backslash.
+fn escaped(rest: &mut &str) -> char {
+    let coded = |rest: &mut &str, most| take_number(rest, 16, most).and_then(char::from_u32);
+    match take_char(rest) {
+        None | Some('n' | 'r' | 't' | '\n') => ' ',
+        Some('x') => coded(rest, 2).unwrap_or('x'),
+        Some('u') => coded(rest, 4).unwrap_or('u'),
+        Some(c) => c,
+    }
 }

@@ -1,6 +1,6 @@
 //! Module files, scripts, logs and records, as they are found.
 
-use hpcsite_software::{gist, loads};
+use hpcsite_software::{gist, loads, modulefile};
 use protocol::Paging;
 use site::Time;
 
@@ -42,6 +42,42 @@ fn a_description_and_a_path_are_found_however_they_are_spelt() {
             ("A ]] tool", "run-it".to_owned()),
             "{text}"
         );
+    }
+}
+
+#[test]
+fn line_ends_and_escapes_mean_what_they_mean_to_lmod() {
+    for (file, text) in [
+        ("1.lua", "-- A remark\rwhatis('Café \\\rsolver')\r"),
+        ("1.lua", r"whatis('Caf\195\169 \x73olver')"),
+        ("1.lua", r"whatis('Caf\u{e9} so\z   lver')"),
+        ("1", "#%Module\rmodule-whatis {Café \\\r  solver}\r"),
+        (
+            "1",
+            "#%Module\n# old \\\nmodule-whatis no\nmodule-whatis \"Caf\\u00e9 \\x73olver\"",
+        ),
+    ] {
+        let folder = Folder::new();
+        folder.put(&format!("core/tool/{file}"), text);
+        let found = folder.catalogue().search("", Paging::default(), &|_| true);
+        assert_eq!(found.items[0].about, "Café solver", "{text}");
+    }
+}
+
+#[test]
+fn a_long_string_that_is_used_many_times_is_soon_unknown() {
+    let long = "x".repeat(60_000);
+    let lua = format!("a = '{long}'\n{}whatis('end')", "whatis(a)".repeat(5000));
+    let uses = "extensions $a\n".repeat(5000);
+    let tcl = format!("#%Module\nset a {long}\n{uses}extensions end");
+    for (file, text) in [("1.lua", lua), ("1", tcl)] {
+        let own = modulefile::Own {
+            name: "tool/1",
+            file: file.as_ref(),
+        };
+        let facts = modulefile::read(own, text.as_bytes()).unwrap();
+        let kept = [facts.whatis, facts.extensions].concat();
+        assert_eq!((kept.len(), &*kept[69]), (70, "end"), "{file}");
     }
 }
 
