@@ -45,8 +45,8 @@ impl Process {
             state: rest.bytes().next()?,
             parent: number(4)? as u32,
             is_kernel: number(9)? & KERNEL_THREAD != 0,
-            ticks: number(14)? + number(15)?,
-            child_ticks: number(16)? + number(17)?,
+            ticks: number(14)?.saturating_add(number(15)?),
+            child_ticks: number(16)?.saturating_add(number(17)?),
             started: number(22)?,
             resident_pages: number(24)?,
         })

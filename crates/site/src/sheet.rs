@@ -128,10 +128,11 @@ impl Sheet {
                 "save the sheet as CSV in UTF-8",
             )
         })?;
+        let known = (columns.iter()).map(|names| names.iter().map(|name| bare(name)).collect());
+        let known: Vec<Vec<String>> = known.collect();
         let column_of = |cell: &str| {
-            columns
-                .iter()
-                .position(|names| names.iter().any(|name| bare(name) == bare(cell)))
+            let cell = bare(cell);
+            known.iter().position(|names| names.contains(&cell))
         };
         let candidates = SEPARATORS.into_iter().flat_map(|separator| {
             let top = rows(&text, separator).take(TITLE_ROWS).enumerate();

@@ -221,7 +221,9 @@ impl Reader {
     fn plain(&mut self, text: &str) -> Option<()> {
         const SEPARATORS: [char; 4] = ['\t', ';', '|', ','];
         // A spreadsheet pads its rows with empty cells.
-        let lines = (text.lines()).map(|line| line.trim_matches(' ').trim_end_matches(SEPARATORS));
+        let is_space = |c: char| c.is_whitespace() && c != '\t';
+        let lines =
+            (text.lines()).map(|line| line.trim_matches(is_space).trim_end_matches(SEPARATORS));
         let rows = (1..)
             .zip(lines)
             .skip_while(|(_, line)| line.is_empty() || line.starts_with('#'))
@@ -250,7 +252,7 @@ impl Reader {
             names.iter().any(|name| name.eq_ignore_ascii_case(cell))
         };
         let has_headings = heads.len() == 3 && heads.iter().zip(COLUMNS).all(is_heading);
-        let is_labelled = heads[0].is_empty();
+        let is_labelled = heads.first()?.is_empty();
         let has_no_self_talk = || {
             (rows.clone().enumerate())
                 .all(|(nth, (_, line))| cells(line).nth(nth).and_then(number) == Some(0.0))

@@ -155,6 +155,7 @@ fn a_matrix_is_the_same_however_it_was_saved() {
         "src,dst,Size (kB)\n0,1,1.5\n2,0,\"3,000\"\n",
         "source\tdestination\tbytes\n0\t1\t1.5 kB\n2\t0\t3 MB\n",
         "0,1500,0\n0,0,0\n3000000,0,0\n",
+        "\u{a0}\n\r\r\n0 1500 0\n0 0 0\n3000000 0 0\n",
         ",0,1,2\n0,0,1500,0\n1,0,0,0\n2,3000000,0,0\n",
     ] {
         assert_eq!(
@@ -168,6 +169,7 @@ fn a_matrix_is_the_same_however_it_was_saved() {
             "source,destination,bytes\n0,1,-5\n0,-1,5\n",
             "line 3: \"-1\" is neither",
         ),
+        ("\"\"\n", "no row has the heading"),
         (
             "source,destination,bytes\n0,1,NaN\n",
             "line 2: NaN is not a number of bytes",

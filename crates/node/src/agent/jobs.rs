@@ -51,12 +51,12 @@ fn used_by(root: &Root, process: &Process) -> Used {
             .and_then(|count| count.parse().ok())
             .unwrap_or(0)
     };
-    let ticks = process.ticks + process.child_ticks;
+    let ticks = process.ticks.saturating_add(process.child_ticks);
     [
         ticks,
         count("rchar"),
         count("wchar"),
-        count("syscr") + count("syscw"),
+        count("syscr").saturating_add(count("syscw")),
     ]
 }
 
@@ -148,13 +148,15 @@ impl Jobs {
             let used = used_by(root, &process);
             let (job, grown, ranks) = jobs.entry(key).or_default();
             for at in 0..used.len() {
-                grown[at] += used[at].saturating_sub(old.used[at]);
+                grown[at] = grown[at].saturating_add(used[at].saturating_sub(old.used[at]));
             }
             if let Some(rank) = old.member.rank {
-                *ranks.entry(rank).or_default() += process.ticks.saturating_sub(old.process.ticks);
+                let ticks: &mut u64 = ranks.entry(rank).or_default();
+                *ticks = ticks.saturating_add(process.ticks.saturating_sub(old.process.ticks));
             }
             job.attempt = job.attempt.max(old.member.attempt);
-            job.memory.0 += process.resident_pages * self.page;
+            let resident = process.resident_pages.saturating_mul(self.page);
+            job.memory.0 = job.memory.0.saturating_add(resident);
             job.running += u32::from(process.state == b'R');
             job.blocked += u32::from(process.state == b'D');
             let gpu = |index| topology.scheduled_gpu(index, old.member.is_embedded);
@@ -179,7 +181,8 @@ impl Jobs {
                 *grown = std::array::from_fn(|at| grown[at].saturating_sub(counted[at]));
             }
         }
-        let milliseconds = |ticks: u64| u32::try_from(ticks * self.tick_ms).unwrap_or(u32::MAX);
+        let milliseconds =
+            |ticks: u64| u32::try_from(ticks.saturating_mul(self.tick_ms)).unwrap_or(u32::MAX);
         let samples = jobs
             .into_iter()
             .map(|((job, uid), (mut sample, grown, ranks))| {
@@ -189,7 +192,7 @@ impl Jobs {
                 JobSample {
                     job,
                     uid,
-                    cpu_ms: ticks * self.tick_ms,
+                    cpu_ms: ticks.saturating_mul(self.tick_ms),
                     read: Bytes(read),
                     written: Bytes(written),
                     calls,

@@ -75,7 +75,7 @@ impl Sampler {
             ..
         } = &mut self.kernel;
         let cpu = kernel::cpus(stat.read()).next().and_then(|(_, ticks)| {
-            let all: u64 = ticks.get(..8)?.iter().sum();
+            let all = (ticks.get(..8)?.iter()).try_fold(0_u64, |sum, &one| sum.checked_add(one))?;
             Some([all - ticks[3] - ticks[4], all])
         });
         let is_counted = |(name, _): &Row| match &self.interfaces[..] {

@@ -296,7 +296,7 @@ fn trace(rank: &Rank) -> Result<BTreeMap<u32, Vec<String>>, String> {
 }
 
 /// Reads lines such as `TID 7:` and `#1  0x00007f6aa6952e53 sleep@GLIBC_2.2.5 - /usr/lib/libc.so.6`.
-fn parse(said: &str) -> BTreeMap<u32, Vec<String>> {
+pub fn parse(said: &str) -> BTreeMap<u32, Vec<String>> {
     let (mut threads, mut thread) = (BTreeMap::<_, Vec<_>>::new(), 0);
     for line in said.lines() {
         if let Some(id) = line

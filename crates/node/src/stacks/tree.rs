@@ -12,7 +12,7 @@ use crate::processes::Launch;
 
 /// Frames beyond it are left out, so that nothing here recurses without end.
 const DEEPEST: usize = 256;
-/// More than any job has, so that a forged number cannot fill the memory.
+/// More than any job has. A larger count is taken for unknown, since each missing rank is listed.
 const MOST_RANKS: u32 = 1 << 24;
 
 /// What goes into a tree.
@@ -167,7 +167,7 @@ impl Merger {
 
     /// `None` if the line is no record.
     pub fn read(&mut self, line: &str) -> Option<()> {
-        let mut fields = line.split('\t');
+        let mut fields = line.split('\t').map(str::trim);
         let (node, kind) = (fields.next()?, fields.next()?);
         if kind == "note" {
             self.notes
@@ -183,7 +183,8 @@ impl Merger {
         }
         let launch = fields.next().filter(|_| kind == "thread")?.parse().ok()?;
         let mut number = || fields.next()?.parse::<u32>().ok();
-        let (rank, expected, pid) = (number()?, number()?.min(MOST_RANKS), number()?);
+        let (rank, expected, pid) = (number()?, number()?, number()?);
+        let expected = if expected <= MOST_RANKS { expected } else { 0 };
         let (is_main, wait) = (fields.next()? == "main", fields.next()?);
         let thread = Thread {
             place: if place == 0 {

@@ -160,3 +160,11 @@ fn amds_gpus_are_read_from_sysfs() {
         (Some(1), Some(2), None)
     );
 }
+
+#[test]
+fn counters_that_cannot_be_added_up_give_no_reading() {
+    let storm = Storm::new();
+    let mut sampler = sampler(&storm, Scope::default());
+    storm.write("proc/stat", &format!("cpu  {} 0 9 9 9 0 0 0\n", u64::MAX));
+    assert_eq!(sampler.sample(Time(1)).cpu, None);
+}

@@ -110,6 +110,20 @@ fn only_a_few_against_many_are_odd_but_a_crash_always_is() {
 }
 
 #[test]
+fn spaces_that_an_editor_leaves_are_not_part_of_a_record() {
+    let records = rank(0, 2, "solve", "0,running,") + &rank(1, 2, "solve", "0,running,");
+    let [plain, padded] = [records.clone(), records.replace('\n', "  \n")]
+        .map(|records| merge(&records, Style::default()).unwrap().to_string());
+    assert_eq!(padded, plain);
+}
+
+#[test]
+fn a_count_of_ranks_that_cannot_be_true_is_unknown() {
+    let tree = merge(&rank(0, u32::MAX, "solve", "0,running,"), Style::default()).unwrap();
+    assert_eq!((tree.expected, tree.remarks.len()), (None, 0));
+}
+
+#[test]
 fn steps_are_not_mixed() {
     let records = rank(0, 1, "old", "3,running,") + &rank(0, 1, "new", "4,running,");
     let of = |step| {
