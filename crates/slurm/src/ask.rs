@@ -199,8 +199,17 @@ fn exclusive(options: &Options) -> Result<bool, OptionError> {
 
 fn only(options: &Options) -> Result<BTreeSet<NodeName>, OptionError> {
     let nodes = match options.last_of(&["nodelist", "nodefile"]) {
-        Some(file) if file.is("nodefile") => file
-            .parse(|path| syntax::hosts(&std::path::Path::new(".").join(path).to_string_lossy()))?,
+        Some(file) if file.is("nodefile") => file.parse(|path| {
+            let hosts = syntax::hosts(&std::path::Path::new(".").join(path).to_string_lossy())?;
+            match hosts.is_empty() {
+                true => Err(ParseError::about(
+                    path,
+                    "names no host",
+                    "put one on each line",
+                )),
+                false => Ok(hosts),
+            }
+        })?,
         Some(list) => list.parse(syntax::hosts)?,
         None => Vec::new(),
     };

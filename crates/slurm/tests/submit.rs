@@ -125,3 +125,12 @@ proptest::proptest! {
         }
     }
 }
+
+#[test]
+fn an_empty_file_of_hosts_may_exclude_none_but_not_name_the_jobs() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let given = |option| read(&format!("--{option}={}", file.path().display()), &[], "");
+    assert!(given("exclude").is_ok());
+    let error = given("nodefile").err().unwrap().to_string();
+    assert!(error.contains("names no host"), "{error}");
+}
