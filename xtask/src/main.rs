@@ -3,6 +3,7 @@
 mod bench;
 mod browser;
 mod centre;
+mod fuzz;
 mod infiniband;
 mod install;
 mod lab;
@@ -42,6 +43,7 @@ fn dispatch(args: &[&str]) -> Result<()> {
         ["lab", "down"] => lab::down(),
         ["lab", parts @ ..] => as_root().and_then(|()| lab::run(parts)),
         ["bench", parts @ ..] => as_root().and_then(|()| bench::run(parts)),
+        ["fuzz", words @ ..] => fuzz::run(words),
         ["lint"] => lint::run(),
         ["package"] => package::run(),
         ["soak"] => as_root().and_then(|()| soak::whole(100_000)),
@@ -66,6 +68,7 @@ fn usage() -> String {
          cargo xtask lab down       stop whatever the lab left running\n\
          cargo xtask bench [PART…]  measure hpcsite beside its peers\n{}\
          cargo xtask soak [JOBS]    100,000 jobs through kills, full disks, clock jumps and failovers\n\
+         cargo xtask fuzz [SECONDS] [TARGET…]  fuzz the parsers, each for that long\n\
          cargo xtask lint           check the scripts, and the licences of dependencies\n\
          cargo xtask package        build a tarball, a .deb and an .rpm",
         part::list(lab::PARTS),

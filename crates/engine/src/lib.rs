@@ -30,3 +30,11 @@ pub use pattern::{PatternFacts, output_path};
 pub use pool::{Config, Engine};
 pub use site::Raw;
 pub use supervisor::supervise;
+
+/// What supervisors and their clients read, for the fuzzer.
+pub mod messages {
+    pub use crate::channel::decode;
+    pub use crate::slot::Entry;
+    pub use crate::step::wire::{Answer, Call};
+    pub use crate::wire::{Order, Report};
+}

@@ -24,7 +24,7 @@ pub struct Cursor {
     pub next: u64,
 }
 
-trait Stream: Read + Write {}
+pub trait Stream: Read + Write {}
 impl<T: Read + Write> Stream for T {}
 
 struct Session {
@@ -59,6 +59,19 @@ pub fn collect(
             .command(&login)
             .map_err(cannot(format!("sign in to {place} as {user}")))?;
     }
+    collect_over(session.stream, &place, folder, cursor, keep)
+}
+
+/// The same, on a connection to `place` that is already signed in.
+pub fn collect_over(
+    stream: BufReader<Box<dyn Stream>>,
+    place: &str,
+    folder: &str,
+    cursor: Option<Cursor>,
+    keep: Keep,
+) -> Result<Option<Cursor>, Error> {
+    let is_broken = false;
+    let mut session = Session { stream, is_broken };
     let (uids, reached) = session
         .waiting(folder, cursor)
         .map_err(cannot(format!("open {folder} on {place}")))?;

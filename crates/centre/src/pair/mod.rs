@@ -21,7 +21,8 @@ use site::{ParseError as Fault, Site};
 use store::Store;
 
 pub use self::follow::{News, follow};
-use self::line::{Greeting, Line};
+use self::line::Line;
+pub use self::line::{Down, Greeting, Holdings};
 use self::replica::Replica;
 use crate::{Home, belongings};
 

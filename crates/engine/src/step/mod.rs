@@ -4,7 +4,7 @@
 //! supervisor starts the tasks inside the job's limits; the client provides each task's streams.
 
 mod client;
-mod pmi;
+pub mod pmi;
 mod relay;
 mod streams;
 mod terminal;

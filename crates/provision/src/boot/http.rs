@@ -13,7 +13,7 @@ pub struct Message {
 }
 
 impl Message {
-    pub fn read(stream: &TcpStream, longest_body: u64) -> io::Result<Message> {
+    pub fn read(stream: impl Read, longest_body: u64) -> io::Result<Message> {
         let mut reader = BufReader::with_capacity(2048, stream.take(LONGEST_HEAD));
         let (mut first, mut line, mut length) = (String::new(), String::new(), 0);
         reader.read_line(&mut first)?;

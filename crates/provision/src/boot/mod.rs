@@ -7,7 +7,7 @@
 pub mod agent;
 mod dnsmasq;
 pub mod files;
-mod http;
+pub mod http;
 mod server;
 mod service;
 

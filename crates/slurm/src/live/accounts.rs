@@ -256,7 +256,7 @@ impl Slurm {
 }
 
 /// Reads lines with `KEY=name(id)` and `GrpTRESMins=...,billing=LIMIT(USED),...`, but no user.
-fn counters(text: &str, key: &str) -> Result<Counters, String> {
+pub fn counters(text: &str, key: &str) -> Result<Counters, String> {
     rows::<1>(text, '\n')?;
     let records = text.lines().filter_map(|line| {
         let field = |key| {

@@ -63,7 +63,7 @@ impl Mark {
     }
 }
 
-fn job_row(
+pub fn job_row(
     [
         job,
         state,
@@ -116,7 +116,7 @@ fn job_row(
 }
 
 /// Its fields are those of [`job_row`], but with its end for its start and its nodes for its reason.
-fn unstarted_row(fields: [&str; 12]) -> Option<JobRow> {
+pub fn unstarted_row(fields: [&str; 12]) -> Option<JobRow> {
     let [_, state, .., end, _, nodes, _] = fields;
     let state = match state.split(' ').next()? {
         "CANCELLED" => State::Cancelled,
@@ -132,7 +132,7 @@ fn unstarted_row(fields: [&str; 12]) -> Option<JobRow> {
     })
 }
 
-fn node_use([name, state, cpus, gres, reason]: [&str; 5]) -> Option<NodeUse> {
+pub fn node_use([name, state, cpus, gres, reason]: [&str; 5]) -> Option<NodeUse> {
     let has = |flags: &[&str]| {
         state
             .split('+')

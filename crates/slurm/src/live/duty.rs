@@ -53,7 +53,7 @@ fn rows<T, const N: usize>(
     text.lines().map(read).collect()
 }
 
-fn reservation(line: &str) -> Option<Reservation> {
+pub fn reservation(line: &str) -> Option<Reservation> {
     let value = |key: &str| {
         line.split(' ')
             .find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
@@ -70,7 +70,7 @@ fn reservation(line: &str) -> Option<Reservation> {
     })
 }
 
-fn sighting([job, state, start, end, nodes]: [&str; 5]) -> Option<Sighting> {
+pub fn sighting([job, state, start, end, nodes]: [&str; 5]) -> Option<Sighting> {
     const LIVE: [&str; 9] = [
         "PENDING",
         "RUNNING",

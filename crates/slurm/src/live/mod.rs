@@ -22,3 +22,11 @@ pub use reasons::{is_wallet, meaning};
 pub use runs::{Period, check_columns, slurm_run};
 pub use steps::{Running, STACKS_STEP, Used};
 pub use wallets::{Allowance, Step, Wallet, plan};
+
+/// The readers of what those commands print, for the fuzzer, which runs none.
+pub mod printed {
+    pub use super::accounts::counters;
+    pub use super::board::{job_row, node_use, unstarted_row};
+    pub use super::duty::{reservation, sighting};
+    pub use super::steps::used;
+}

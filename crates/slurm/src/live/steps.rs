@@ -44,7 +44,7 @@ fn of_tres<'a>(list: &'a str, name: &str) -> Option<&'a str> {
     items.find_map(|item| item.strip_prefix(name)?.strip_prefix('='))
 }
 
-fn used(text: &str) -> Option<Used> {
+pub fn used(text: &str) -> Option<Used> {
     let mut rows = text.lines().map(|line| line.split('|').collect::<Vec<_>>());
     let [id, uid, cpu, ..] = rows.next()?[..] else {
         return None;

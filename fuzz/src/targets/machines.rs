@@ -1,0 +1,96 @@
+//! What describes a node, and what runs on it.
+
+use std::fs;
+
+use node::Root;
+use node::affinity::{G2g, Plan, Task};
+use node::agent::Sampler;
+use node::processes::{Process, Scope};
+use node::stacks::{Merger, Style};
+use node::topology::Topology;
+use provision::inventory::{Format, Inventory};
+
+use crate::{NOW, SITE, show, text};
+
+/// Seats a task whose variables are the lines `NAME=value` of `variables`.
+fn seat(topology: &Topology, variables: &str) {
+    let variable = |name: &str| {
+        let mut lines = variables.lines();
+        lines.find_map(|line| Some(line.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
+    };
+    let task = Task {
+        variable: &variable,
+        cpus: topology.cpus(),
+        launcher_cpus: topology.cpus(),
+    };
+    let given = task.given(topology);
+    let plan = Plan::new(topology, &given);
+    let own = task.place().map_or(0, |(rank, _)| rank);
+    plan.warning(own);
+    plan.variables(own, G2g::All, &|_| false);
+}
+
+pub fn hwloc(input: &[u8]) {
+    let text = text(input);
+    if let Some(topology) = show(Topology::from_hwloc(&text)) {
+        topology.gres();
+        seat(&topology, &text);
+    }
+}
+
+const KERNEL_FILES: [&str; 8] = [
+    "proc/stat",
+    "proc/meminfo",
+    "proc/loadavg",
+    "proc/net/dev",
+    "proc/diskstats",
+    "proc/7/stat",
+    "proc/7/environ",
+    "sys/devices/system/cpu/online",
+];
+
+/// The input is those files, parted by `%`.
+pub fn kernel(input: &[u8]) {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, content) in KERNEL_FILES.iter().zip(text(input).split('%')) {
+        let file = folder.path().join(name);
+        fs::create_dir_all(file.with_file_name("")).unwrap();
+        fs::write(file, content.replace(';', "\0")).unwrap();
+    }
+    let root = Root::at(folder.path());
+    Process::read(&root, 7);
+    Sampler::new(&root, Scope::default(), node::gpu::Sensors::new(&root)).sample(NOW);
+}
+
+pub fn stacks(input: &[u8]) {
+    let text = text(input);
+    node::stacks::collect::parse(&text);
+    let mut merger = Merger::new(Style {
+        threads: input.len().is_multiple_of(2),
+        full: input.len().is_multiple_of(3),
+        step: None,
+    });
+    for line in text.lines() {
+        merger.read(line);
+    }
+    if let Some(tree) = merger.finish() {
+        drop((tree.to_string(), tree.svg(), serde_json::to_string(&tree)));
+    }
+}
+
+pub fn inventory(input: &[u8]) {
+    show(Inventory::default().import(input, Some(&SITE)));
+    let mut inventory = Inventory::default();
+    if show(inventory.import(input, None)).is_some() && !inventory.machines.is_empty() {
+        inventory.export(Format::Csv);
+        let (written, mut again) = (inventory.export(Format::Stanza), Inventory::default());
+        again.import(written.as_bytes(), None).unwrap();
+        assert_eq!(again.machines.len(), inventory.machines.len());
+    }
+}
+
+pub fn http(input: &[u8]) {
+    if let Some(message) = show(provision::boot::http::Message::read(input, 1 << 10)) {
+        assert!(message.body.len() <= 1 << 10);
+    }
+}
