@@ -70,11 +70,12 @@ pub fn run(binary: &Path) -> Result<Vec<Figure>> {
     let scratch = Scratch::new()?;
     let slurm = Slurm::prepare(&scratch)?;
     let centre = Centre::new(&scratch, slurm.shell.clone(), binary)?;
-    // Jobs are about a hundred times shorter than real ones, so Slurm's cycles are its shortest.
+    // Jobs are about a hundred times shorter than real ones, so Slurm's cycles are its shortest,
+    // and it may not round the ends of jobs up to half a minute and more when it plans.
     let private = slurm.fill(include_str!("../../files/slurm/private.toml"));
     let private = private.replace(
         "bf_interval=1",
-        "bf_interval=1,bf_resolution=1,bf_window=60",
+        "bf_interval=1,bf_resolution=1,bf_window=60,bf_window_linear=1",
     );
     let machine = include_str!("../../files/bench/rehearsal.toml");
     let partitions = String::from_iter((1..=PARTITIONS).map(partition));
