@@ -86,6 +86,12 @@ impl Store {
         Ok(store)
     }
 
+    /// Ends a reader's view, so that its next read begins a new one.
+    pub fn let_go(&self) -> Result<()> {
+        self.sums.forget();
+        Ok(self.db.execute_batch("COMMIT; BEGIN")?)
+    }
+
     /// A store that lasts as long as the value, for simulations.
     pub fn in_memory() -> Result<Store> {
         let store = Store::from(Connection::open_in_memory()?)?;

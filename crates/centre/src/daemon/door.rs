@@ -14,6 +14,7 @@ use site::{Site, Time, UserName};
 use store::Store;
 
 use super::errands::{Errand, Recent};
+use super::readers::Readers;
 use super::stewards::Worries;
 use super::{Call, Error, Input};
 use crate::state::is_errand;
@@ -27,7 +28,7 @@ pub type Response = Result<Reply, Refusal>;
 #[derive(Clone)]
 pub struct Door {
     inputs: Sender<Input>,
-    store: PathBuf,
+    pub(super) readers: Arc<Readers>,
     host: Host,
     pub(super) recent: Arc<Recent>,
     pub(super) monitor: Arc<Mutex<Monitor>>,
@@ -61,7 +62,7 @@ impl Door {
     pub(super) fn new(inputs: Sender<Input>, store: PathBuf, host: Host) -> Door {
         Door {
             inputs,
-            store,
+            readers: Arc::new(Readers::new(store)),
             host,
             recent: Arc::default(),
             monitor: Arc::default(),
@@ -105,8 +106,7 @@ impl Door {
             match answered.recv_timeout(LOOK_FOR_HANG_UP) {
                 Ok(Ok(Answer::Now(reply))) => return Ok(Ok(reply)),
                 Ok(Ok(Answer::Deferred(read))) => {
-                    let store = Store::open_to_read(&self.store).map_err(Fault::from);
-                    return Ok(store.and_then(|store| read(&store)).map_err(Refusal::from));
+                    return Ok(self.readers.with(read).map_err(Refusal::from));
                 }
                 Ok(Ok(Answer::Errand(viewer, site))) => {
                     return Ok(Errand {
@@ -174,8 +174,7 @@ impl Door {
         &self,
         read: impl FnOnce(&Store) -> store::Result<T>,
     ) -> Result<T, Refusal> {
-        let read = Store::open_to_read(&self.store).and_then(|store| read(&store));
-        Ok(read.map_err(Fault::from)?)
+        Ok(self.readers.with(read).map_err(Fault::from)?)
     }
 
     pub(super) fn monitor(&self) -> MutexGuard<'_, Monitor> {
@@ -183,7 +182,8 @@ impl Door {
     }
 
     pub(super) fn home(&self) -> &std::path::Path {
-        self.store.parent().unwrap_or(&self.store)
+        let store = &self.readers.path;
+        store.parent().unwrap_or(store)
     }
 
     pub(super) fn owner(&self) -> &Person {

@@ -13,6 +13,7 @@ mod loads;
 mod opening;
 mod postman;
 mod production;
+mod readers;
 mod remote;
 mod stewards;
 mod storekeeper;
@@ -226,13 +227,9 @@ fn run(options: Options, loaded: site::Loaded) -> Result<(), Error> {
     let engine = Engine::open(config, move |event| drop(events.send(Input::Engine(event))))
         .map_err(Error::Engine)?;
     let site = centre.site().clone();
-    let owner = centre.host().owner.clone();
     let (nudge, nudges) = mpsc::channel();
-    let mut daemon = turn::Daemon::new(centre, engine, nudge, &home, site_file, stranding);
-    daemon.postman = Some(postman::Postman::new(door.clone(), home.store(), owner));
-    daemon.stewards = Some(stewards::Stewards::new(door.clone(), &home));
+    let mut daemon = turn::Daemon::new(centre, engine, nudge, &door, &home, site_file, stranding);
     daemon.holding.feed.clone_from(&feed);
-    daemon.storekeeper = Some(storekeeper::Storekeeper::new(door.clone(), &home));
     daemon.recover()?;
 
     daemon.portal = match site

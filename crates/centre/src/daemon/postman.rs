@@ -1,6 +1,5 @@
 //! The threads that send the outbox and fetch mail. Neither exists until the site has a use for it.
 
-use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::Duration;
 
@@ -12,7 +11,6 @@ use store::{Queued, Store};
 
 use super::door::Door;
 use super::{log, spawn};
-use crate::Fault;
 use crate::state::Carrier;
 
 /// The longest sleep, and the pause after the store has failed.
@@ -28,15 +26,14 @@ pub struct Postman {
 #[derive(Clone)]
 struct Round {
     door: Door,
-    store: PathBuf,
     /// Mail is taken in on the authority of whoever started the centre.
     owner: Person,
 }
 
 impl Postman {
-    pub fn new(door: Door, store: PathBuf, owner: Person) -> Postman {
+    pub fn new(door: Door, owner: Person) -> Postman {
         Postman {
-            round: Round { door, store, owner },
+            round: Round { door, owner },
             sender: None,
             is_fetching: false,
         }
@@ -62,15 +59,9 @@ impl Postman {
 }
 
 impl Round {
-    fn read<T>(&self, read: impl FnOnce(&Store) -> store::Result<T>) -> Result<T, Refusal> {
-        Ok(Store::open_to_read(&self.store)
-            .and_then(|store| read(&store))
-            .map_err(Fault::from)?)
-    }
-
     /// Whether that changed it.
     fn mark(&self, name: &'static str, value: String) -> Result<bool, Refusal> {
-        let differs = self.read(|store| store.mark(name))? != value;
+        let differs = self.door.read(|store| store.mark(name))? != value;
         if differs {
             self.door
                 .change(move |centre, _| Ok(centre.store().swap_mark(name, &value)?))?;
@@ -112,7 +103,7 @@ impl Round {
         server: &MailServer,
     ) -> Result<Option<Time>, Refusal> {
         let mut line = None;
-        for queued in self.read(|store| store.due_mail(Time::now()))? {
+        for queued in self.door.read(|store| store.due_mail(Time::now()))? {
             let sender = line.get_or_insert_with(|| {
                 let sender = Sender::connect(server, mail.address.parts().1);
                 self.report(Carrier::Smtp, sender.as_ref().err());
@@ -136,7 +127,7 @@ impl Round {
                 }?)
             })?;
         }
-        self.read(Store::next_mail_due)
+        self.door.read(Store::next_mail_due)
     }
 
     fn envelope<'a>(
@@ -148,7 +139,8 @@ impl Round {
         let mut attachments = Vec::new();
         for &id in &mail.attachments {
             attachments.extend(
-                self.read(|store| store.attachment(id))?
+                self.door
+                    .read(|store| store.attachment(id))?
                     .map(|(file, ..)| file),
             );
         }
@@ -189,7 +181,7 @@ impl Round {
         // A cursor means nothing in another mailbox.
         let user = server.login.as_ref().map_or("", |(user, _)| user);
         let mailbox = format!("{user}@{}/{folder} ", server.host);
-        let stored = self.read(|store| store.mark(CURSOR)).map_err(unkept)?;
+        let stored = self.door.read(|store| store.mark(CURSOR)).map_err(unkept)?;
         let cursor = stored.strip_prefix(&mailbox).and_then(|numbers| {
             let (validity, next) = numbers.split_once(' ')?;
             Some(Cursor {

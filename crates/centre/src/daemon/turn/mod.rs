@@ -18,7 +18,11 @@ use site::{Site, Time};
 use super::disk::Disk;
 use super::follower::{Asker, Nudge};
 use super::holding::{Held, Holding};
-use super::{Call, Error, Input, Verdict, log};
+use super::postman::Postman;
+use super::readers::Readers;
+use super::stewards::Stewards;
+use super::storekeeper::Storekeeper;
+use super::{Call, Door, Error, Input, Verdict, log};
 use crate::{Answer, Centre, Fault, Home, Order, is_read};
 use passes::Passes;
 
@@ -34,10 +38,11 @@ pub struct Daemon {
     started_with: Arc<Site>,
     /// Where the portal is, or why it could not start.
     pub portal: Option<Result<String, String>>,
-    pub postman: Option<super::postman::Postman>,
-    pub stewards: Option<super::stewards::Stewards>,
+    postman: Postman,
+    stewards: Stewards,
     pub holding: Holding,
-    pub storekeeper: Option<super::storekeeper::Storekeeper>,
+    storekeeper: Storekeeper,
+    readers: Arc<Readers>,
     disk: Disk,
     site_file: PathBuf,
     /// Why the site file on disk is not the one in force, if it is not.
@@ -91,11 +96,18 @@ fn concerns_slurm(reply: &Reply) -> bool {
     )
 }
 
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        self.readers.close();
+    }
+}
+
 impl Daemon {
     pub fn new(
         centre: Centre,
         engine: Engine,
         follower: Sender<Nudge>,
+        door: &Door,
         home: &Home,
         site_file: PathBuf,
         unapplied: Option<Refusal>,
@@ -103,10 +115,11 @@ impl Daemon {
         Daemon {
             started_with: centre.site().clone(),
             portal: None,
-            postman: None,
-            stewards: None,
+            postman: Postman::new(door.clone(), centre.host().owner.clone()),
+            stewards: Stewards::new(door.clone(), home),
             holding: Holding::default(),
-            storekeeper: None,
+            storekeeper: Storekeeper::new(door.clone(), home),
+            readers: door.readers.clone(),
             centre,
             engine,
             follower,
@@ -181,15 +194,10 @@ impl Daemon {
         let failure = match taken.and_then(|()| self.centre.commit()) {
             Ok(committed) => {
                 self.unheard.clear();
-                if let Some(postman) = &mut self.postman {
-                    postman.wake(self.centre.site(), committed.has_mail);
-                }
-                if let Some(stewards) = &mut self.stewards {
-                    stewards.wake(&self.centre);
-                }
-                if let Some(storekeeper) = &mut self.storekeeper {
-                    storekeeper.wake(self.centre.site(), committed.is_amended);
-                }
+                self.postman.wake(self.centre.site(), committed.has_mail);
+                self.stewards.wake(&self.centre);
+                self.storekeeper
+                    .wake(self.centre.site(), committed.is_amended);
                 (held.orders, held.news) = (committed.orders, committed.news);
                 Ok(())
             }
@@ -222,6 +230,7 @@ impl Daemon {
         turn.looks
             .into_iter()
             .for_each(|look| look(&self.centre, now));
+        self.readers.trim();
         Ok(turn.stop)
     }
 

@@ -21,10 +21,9 @@ impl Daemon {
             started => status.portal = started.clone().and_then(Result::ok),
         }
         status.standby = self.holding.status(site);
-        if let Some(stewards) = &self.stewards {
-            status.backed_up = stewards.door.worries.backed_up();
-            status.warnings.extend(stewards.door.worries.all());
-        }
+        let worries = &self.stewards.door.worries;
+        status.backed_up = worries.backed_up();
+        status.warnings.extend(worries.all());
         if let Some(standby) = status.standby.as_ref().filter(|standby| !standby.following) {
             let host = &standby.host;
             (status.warnings).push(format!("the standby, {host}, is not following"));
