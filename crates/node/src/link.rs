@@ -24,6 +24,8 @@ use crate::agent::Sample;
 /// but a new variant at the end, since nodes are upgraded later than their centre.
 pub(crate) const GREETING: [u8; 8] = *b"hpcsite\x01";
 pub(crate) const MOST_BYTES: usize = 4 << 20;
+/// What a connection may send before it has proved whose it is.
+const UNPROVEN_BYTES: usize = 256;
 /// In a frame's length: the rest is the centre's reason for hanging up, in the clear.
 const REFUSED: u32 = 1 << 31;
 /// Longer than the centre waits for Slurm.
@@ -166,6 +168,58 @@ pub(crate) fn refusal(cause: &str) -> Vec<u8> {
     frame(REFUSED, cause.as_bytes())
 }
 
+/// Takes the first frame's body out of what a node has sent, once all of it has come.
+pub fn take_frame(unread: &mut Vec<u8>, is_proven: bool) -> io::Result<Option<Vec<u8>>> {
+    let Some((&header, rest)) = unread.split_first_chunk() else {
+        return Ok(None);
+    };
+    let length = u32::from_le_bytes(header) as usize;
+    if length
+        > if is_proven {
+            MOST_BYTES
+        } else {
+            UNPROVEN_BYTES
+        }
+    {
+        return Err(io::Error::other("that is not an agent's message"));
+    } else if rest.len() < length {
+        return Ok(None);
+    }
+    let rest = unread.split_off(header.len() + length);
+    let mut frame = std::mem::replace(unread, rest);
+    frame.drain(..header.len());
+    Ok(Some(frame))
+}
+
+/// A node's first frame: its salt, and who it says it is.
+pub fn read_claim(body: &[u8]) -> io::Result<(Salt, NodeName)> {
+    let claim = body.strip_prefix(&GREETING).and_then(|rest| {
+        let (&salt, name) = rest.split_first_chunk()?;
+        Some((salt, str::from_utf8(name).ok()?.parse().ok()?))
+    });
+    claim.ok_or_else(|| io::Error::other("that is not this version of hpcsite"))
+}
+
+/// The next frame from the centre.
+pub fn read_answer(stream: &mut impl Read, seal: &mut Seal) -> io::Result<Down> {
+    let mut header = [0; 4];
+    stream
+        .read_exact(&mut header)
+        .map_err(|error| match error.kind() {
+            io::ErrorKind::UnexpectedEof => io::Error::other("it hung up"),
+            _ => error,
+        })?;
+    let header = u32::from_le_bytes(header);
+    let length = Some((header & !REFUSED) as usize).filter(|&length| length <= MOST_BYTES);
+    let mut body = vec![0; length.ok_or_else(|| invalid("a message is too large"))?];
+    stream.read_exact(&mut body)?;
+    if header & REFUSED != 0 {
+        let said = site::text::printable(&String::from_utf8_lossy(&body)).into_owned();
+        return Err(io::Error::new(io::ErrorKind::PermissionDenied, said));
+    }
+    seal.open(&mut body)
+}
+
 /// A node's end.
 pub struct Link {
     stream: TcpStream,
@@ -213,21 +267,6 @@ impl Link {
 
     /// The answer to the oldest message that has none yet.
     pub fn answer(&mut self) -> io::Result<Down> {
-        let mut header = [0; 4];
-        self.stream
-            .read_exact(&mut header)
-            .map_err(|error| match error.kind() {
-                io::ErrorKind::UnexpectedEof => io::Error::other("it hung up"),
-                _ => error,
-            })?;
-        let header = u32::from_le_bytes(header);
-        let length = Some((header & !REFUSED) as usize).filter(|&length| length <= MOST_BYTES);
-        let mut body = vec![0; length.ok_or_else(|| invalid("a message is too large"))?];
-        self.stream.read_exact(&mut body)?;
-        if header & REFUSED != 0 {
-            let said = site::text::printable(&String::from_utf8_lossy(&body)).into_owned();
-            return Err(io::Error::new(io::ErrorKind::PermissionDenied, said));
-        }
-        self.down.open(&mut body)
+        read_answer(&mut self.stream, &mut self.down)
     }
 }

@@ -6,6 +6,7 @@
 
 mod api;
 mod attempts;
+mod cookies;
 mod form;
 mod gate;
 mod metrics;

@@ -55,13 +55,10 @@ impl Cookie {
 
     pub fn read<'a>(self, portal: &Portal, head: &'a Parts) -> Option<&'a str> {
         let (name, lines) = (self.name(portal), head.headers.get_all(header::COOKIE));
-        let mut pairs = lines
-            .into_iter()
-            .filter_map(|line| line.to_str().ok())
-            .flat_map(|line| line.split(';'));
-        pairs
-            .find_map(|pair| pair.trim().strip_prefix(&name)?.strip_prefix('='))
-            .filter(|value| !value.is_empty())
+        crate::cookies::find(
+            lines.into_iter().filter_map(|line| line.to_str().ok()),
+            &name,
+        )
     }
 }
 

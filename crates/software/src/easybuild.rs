@@ -79,7 +79,7 @@ pub fn needs(
 }
 
 /// Reads lines such as ` * [x] $CFGS/zlib-1.3.eb (module: zlib/1.3)`.
-fn read_dry_run(printed: &str) -> Vec<Need> {
+pub fn read_dry_run(printed: &str) -> Vec<Need> {
     let need = |line: &str| {
         let (state, rest) = line.trim().strip_prefix("* [")?.split_once(']')?;
         Some(Need {

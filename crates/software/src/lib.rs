@@ -24,6 +24,7 @@ use std::path::Path;
 
 pub use catalogue::{Broken, Catalogue, Image, Sources, Whose};
 pub use draft::Draft;
+pub use easybuild::read_dry_run;
 pub use order::Order;
 pub use plan::{Plan, Step};
 pub use script::loads_modules;

@@ -116,6 +116,10 @@ pub fn replies(input: &[u8]) {
     printed::used(&text);
     printed::reservation(&text);
     show(printed::counters(&text, "QOS="));
+    printed::running(&text);
+    show(printed::queued(&text.replace('|', "\x1f")));
+    show(printed::rows(&text, printed::seat));
+    show(printed::rows(&text, printed::tenant));
     let fields = Vec::from_iter(text.split('|'));
     if let Some(&row) = fields.first_chunk() {
         printed::job_row(row);
@@ -125,4 +129,18 @@ pub fn replies(input: &[u8]) {
         printed::node_use(row);
         printed::sighting(row);
     }
+}
+
+/// The input is `sacctmgr`'s tables, parted by `%`.
+pub fn tables(input: &[u8]) {
+    let text = text(input);
+    let tables = std::cell::RefCell::new(text.split('%'));
+    let accounts = printed::Tables(&|args, read| {
+        read(tables.borrow_mut().next().unwrap_or_default()).map_err(|cause| {
+            let command = args.join(" ");
+            slurm::live::SlurmError::Garbled { command, cause }
+        })
+    })
+    .accounts(&SITE.name);
+    show(accounts).map(|accounts| [true, false].map(|is_so| accounts.adoptable(is_so)));
 }

@@ -8,12 +8,13 @@ use node::agent::Sampler;
 use node::processes::{Process, Scope};
 use node::stacks::{Merger, Style};
 use node::topology::Topology;
-use provision::inventory::{Format, Inventory};
+use provision::inventory::{Format, Inventory, Machine};
+use provision::overlay::template::{Values, check};
 
 use crate::{NOW, SITE, show, text};
 
 /// Seats a task whose variables are the lines `NAME=value` of `variables`.
-fn seat(topology: &Topology, variables: &str) {
+pub fn seat(topology: &Topology, variables: &str) {
     let variable = |name: &str| {
         let mut lines = variables.lines();
         lines.find_map(|line| Some(line.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
@@ -93,4 +94,18 @@ pub fn http(input: &[u8]) {
     if let Some(message) = show(provision::boot::http::Message::read(input, 1 << 10)) {
         assert!(message.body.len() <= 1 << 10);
     }
+}
+
+pub fn template(input: &[u8]) {
+    let text = text(input);
+    let machine = Machine {
+        name: "n1".to_owned(),
+        attributes: [("ip".to_owned(), text.to_string())].into(),
+    };
+    let values = Values::of(&SITE, site::NodeId(0), &machine);
+    show(check("/etc/motd", &text));
+    values.fill(&text);
+    let escaped = text.replace("{{", "{{{{");
+    check("/etc/motd", &escaped).unwrap();
+    assert_eq!(values.fill(&escaped), text);
 }

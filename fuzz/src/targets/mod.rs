@@ -6,8 +6,11 @@ mod machines;
 mod mail;
 mod messages;
 mod modules;
+mod pair;
+mod portal;
 mod sites;
 mod stored;
+mod sysfs;
 mod values;
 
 use crate::Target;
@@ -46,17 +49,23 @@ const TABLE: &[Row] = &[
     ("dump", jobs::dump, files!("fuzz/seeds/dump.txt", "fuzz/seeds/dump.csv", "fuzz/seeds/dump-ruled.txt")),
     ("swf", jobs::workload, files!("fuzz/seeds/log.swf", "fuzz/seeds/dump.txt")),
     ("slurm-replies", jobs::replies, lines!("fuzz/seeds/replies.txt")),
+    ("slurm-tables", jobs::tables, files!("fuzz/seeds/tables.txt")),
+    ("slurm-shown", sites::shown, files!("fuzz/seeds/shown.txt")),
     ("fabric-spec", fabrics::spec, lines!("fuzz/seeds/fabrics.txt")),
     ("fabric-file", fabrics::file, fabrics::files),
     ("tables", fabrics::tables, fabrics::modelled_tables),
     ("traffic", fabrics::traffic, fabrics::matrices),
     ("hwloc", machines::hwloc, files!("examples/cs-storm-node.xml", "fuzz/seeds/node.xml")),
     ("kernel", machines::kernel, files!("fuzz/seeds/kernel.txt")),
+    ("sysfs", sysfs::read, sysfs::nodes),
     ("stacks", machines::stacks, files!("fuzz/seeds/stacks.txt")),
     ("inventory", machines::inventory, files!("fuzz/seeds/nodes.stanza", "fuzz/seeds/nodes.csv")),
+    ("template", machines::template, || vec![b"{{ node }}.{{domain}} {{{{ {{address}}".to_vec()]),
     ("http", machines::http, || vec![b"POST /sync HTTP/1.1\r\nContent-Length: 2\r\n\r\n{}".to_vec()]),
     ("tcl", modules::tcl, files!("fuzz/seeds/module.tcl")),
     ("lua", modules::lua, files!("fuzz/seeds/module.lua", "crates/software/templates/SitePackage.lua")),
+    ("module-index", modules::index, modules::indexes),
+    ("easybuild", modules::dry_run, || vec![b" * [x] $CFGS/zlib-1.3.eb (module: zlib/1.3)\n".to_vec()]),
     ("job-output", modules::output, files!("fuzz/seeds/output.txt", "fuzz/seeds/loads.txt", "fuzz/seeds/job.sbatch")),
     ("mail", mail::letter, files!("fuzz/seeds/mail.eml")),
     ("imap", mail::imap, files!("fuzz/seeds/imap.txt")),
@@ -68,6 +77,10 @@ const TABLE: &[Row] = &[
     ("frame", messages::frame, messages::frames),
     ("requests", messages::requests, messages::operations),
     ("links", messages::links, messages::link_messages),
+    ("sealed", pair::sealed, pair::streams),
+    ("journal", pair::journal, || vec![b"\x30\0\x01\0aaaa\n\x04bb\n\x06\n\x01c\n\x05".to_vec()]),
+    ("cookies", portal::cookie, || vec![b"a=1; session=x%20y\nsession=".to_vec()]),
+    ("api-numbers", portal::body, || vec![br#"{"a\"1.0":[60.0,6E+1,-1e-06,0]}"#.to_vec()]),
     ("supervisor", messages::supervisor, files!("fuzz/seeds/supervisor.txt")),
 ];
 

@@ -47,3 +47,13 @@ pub fn old_site() -> Vec<Vec<u8>> {
     });
     vec![Vec::from_iter(whole).join("\n").into()]
 }
+
+/// The input is what `scontrol` shows of the configuration, the nodes and the partitions, parted by `%`.
+pub fn shown(input: &[u8]) {
+    let text = text(input);
+    let mut parts = text.split('%');
+    let [settings, nodes, partitions] = [(); 3].map(|()| parts.next().unwrap_or_default());
+    if let Some(document) = show(config::as_document(settings, nodes, partitions)) {
+        slurm_conf(document.to_string().as_bytes());
+    }
+}

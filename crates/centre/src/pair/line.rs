@@ -133,28 +133,37 @@ impl Line {
     }
 }
 
+/// The next message. The first that opens proves the key.
+pub fn receive<T: DeserializeOwned>(
+    stream: &mut impl Read,
+    seal: &mut Seal,
+    is_proven: &mut bool,
+) -> io::Result<T> {
+    let other_key = || io::Error::other("the two hosts have different keys, or versions");
+    let gone = |error: io::Error| match error.kind() {
+        io::ErrorKind::UnexpectedEof if !*is_proven => other_key(),
+        io::ErrorKind::UnexpectedEof => io::Error::other("it hung up"),
+        io::ErrorKind::WouldBlock => io::Error::other("it has fallen silent"),
+        _ => error,
+    };
+    let mut length = [0; 4];
+    stream.read_exact(&mut length).map_err(gone)?;
+    let length = u32::from_le_bytes(length) as usize;
+    let fits = length <= MOST_BYTES[usize::from(*is_proven)];
+    let mut body = vec![0; fits.then_some(length).ok_or_else(other_key)?];
+    stream.read_exact(&mut body).map_err(gone)?;
+    let message = seal.open(&mut body).map_err(|_| other_key())?;
+    *is_proven = true;
+    Ok(message)
+}
+
 impl Input {
     pub fn set_patience(&self, patience: Duration) -> io::Result<()> {
         self.stream.get_ref().set_read_timeout(Some(patience))
     }
 
     pub fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
-        let other_key = || io::Error::other("the two hosts have different keys, or versions");
-        let gone = |error: io::Error| match error.kind() {
-            io::ErrorKind::UnexpectedEof if !self.is_proven => other_key(),
-            io::ErrorKind::UnexpectedEof => io::Error::other("it hung up"),
-            io::ErrorKind::WouldBlock => io::Error::other("it has fallen silent"),
-            _ => error,
-        };
-        let mut length = [0; 4];
-        self.stream.read_exact(&mut length).map_err(gone)?;
-        let length = u32::from_le_bytes(length) as usize;
-        let fits = length <= MOST_BYTES[usize::from(self.is_proven)];
-        let mut body = vec![0; fits.then_some(length).ok_or_else(other_key)?];
-        self.stream.read_exact(&mut body).map_err(gone)?;
-        let message = self.seal.open(&mut body).map_err(|_| other_key())?;
-        self.is_proven = true;
-        Ok(message)
+        receive(&mut self.stream, &mut self.seal, &mut self.is_proven)
     }
 
     /// Wakes whoever is writing to it.

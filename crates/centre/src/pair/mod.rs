@@ -22,8 +22,8 @@ use store::Store;
 
 pub use self::follow::{News, follow};
 use self::line::Line;
-pub use self::line::{Down, Greeting, Holdings};
-use self::replica::Replica;
+pub use self::line::{Down, Greeting, Holdings, receive};
+pub use self::replica::Replica;
 use crate::{Home, belongings};
 
 type Result<T> = std::result::Result<T, Fault>;

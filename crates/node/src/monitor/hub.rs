@@ -12,11 +12,10 @@ use rustc_hash::FxHashMap;
 use site::{NodeName, Seconds, Time};
 
 use super::Monitor;
-use crate::link::{self, Down, GREETING, Key, MOST_BYTES, Salt, Seal, Up};
+use crate::link::{self, Down, GREETING, Key, Salt, Seal, Up};
 
 const LISTENER: u64 = 0;
-/// What a connection may send, and how long it may take, before it has proved whose it is.
-const UNPROVEN_BYTES: usize = 256;
+/// How long a connection may take before it has proved whose it is.
 const UNPROVEN_TIME: Duration = Duration::from_secs(10);
 
 /// Something that takes the centre's state to answer, and so another thread. Its connection has
@@ -125,20 +124,8 @@ impl Hub<'_> {
             Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(None),
             length => connection.unread.extend(&piece[..length?]),
         }
-        while let Some(&header) = connection.unread.first_chunk() {
-            let length = u32::from_le_bytes(header) as usize;
-            let most = match connection.is_proven {
-                true => MOST_BYTES,
-                false => UNPROVEN_BYTES,
-            };
-            if length > most {
-                return Err(io::Error::other("that is not an agent's message"));
-            } else if connection.unread.len() < header.len() + length {
-                break;
-            }
-            let rest = connection.unread.split_off(header.len() + length);
-            let mut frame = std::mem::replace(&mut connection.unread, rest);
-            if let Some(question) = self.take(connection, &mut frame[header.len()..])? {
+        while let Some(mut body) = link::take_frame(&mut connection.unread, connection.is_proven)? {
+            if let Some(question) = self.take(connection, &mut body)? {
                 return Ok(Some(question));
             }
         }
@@ -147,13 +134,8 @@ impl Hub<'_> {
 
     fn take(&self, connection: &mut Connection, body: &mut [u8]) -> io::Result<Option<Up>> {
         let Some((node, [up, down])) = &mut connection.claim else {
-            let claim = body.strip_prefix(&GREETING).and_then(|rest| {
-                let (salt, name) = rest.split_first_chunk()?;
-                Some((salt, str::from_utf8(name).ok()?.parse::<NodeName>().ok()?))
-            });
-            let (salt, node) =
-                claim.ok_or_else(|| io::Error::other("that is not this version of hpcsite"))?;
-            let seals = Seal::pair(&self.secret.of_node(&node), &connection.salt, salt);
+            let (salt, node) = link::read_claim(body)?;
+            let seals = Seal::pair(&self.secret.of_node(&node), &connection.salt, &salt);
             connection.claim = Some((node, seals));
             return Ok(None);
         };

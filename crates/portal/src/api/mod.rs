@@ -141,8 +141,11 @@ fn input<In: DeserializeOwned>(visit: &Visit) -> Outcome<In> {
         // Serde would also take a list, for the fields in their order.
         ("", [b'{', ..]) => {
             let text = str::from_utf8(body).map_err(|error| malformed("body", &error))?;
-            serde_json::from_str(&numbers::plainly(text)?)
-                .map_err(|error| malformed("body", &error))
+            let plain = numbers::plainly(text);
+            serde_json::from_str(
+                &plain.map_err(|error| Problem::invalid(error.cause, error.remedy))?,
+            )
+            .map_err(|error| malformed("body", &error))
         }
         ("", _) => Err(malformed("body", &"it is not a JSON object")),
         _ => Err(malformed("query", &"this takes none")),

@@ -3,8 +3,7 @@
 //! plain digits. They are rewritten as text, so that no amount passes through a float.
 
 use serde_json::value::RawValue;
-
-use crate::reply::{Outcome, Problem};
+use site::ParseError;
 
 /// Those of an amount of SU. Nothing else has any.
 const DECIMALS: usize = 6;
@@ -14,7 +13,7 @@ const MOST_DIGITS: usize = 20;
 const MOST_EXPONENT: i16 = 400;
 
 /// The same JSON, with no exponent and no needless zero in any number.
-pub fn plainly(json: &str) -> Outcome<String> {
+pub fn plainly(json: &str) -> Result<String, ParseError> {
     let (mut plain, mut rest) = (String::with_capacity(json.len()), json);
     while let Some(start) = rest.find(|c: char| c == '"' || c == '-' || c.is_ascii_digit()) {
         plain += &rest[..start];
@@ -34,9 +33,9 @@ pub fn plainly(json: &str) -> Outcome<String> {
     Ok(plain + rest)
 }
 
-fn number(text: &str) -> Outcome<String> {
+fn number(text: &str) -> Result<String, ParseError> {
     let refused = || {
-        Problem::invalid(
+        ParseError::new(
             format!("{} is too large or too fine", site::text::quoted(text)),
             format!("an amount has at most {DECIMALS} decimals"),
         )

@@ -4,7 +4,7 @@
 mod accounts;
 mod apply;
 mod gather;
-mod template;
+pub mod template;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD as BASE64;

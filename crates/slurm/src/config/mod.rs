@@ -15,7 +15,7 @@ mod verbatim;
 mod versions;
 pub mod weights;
 
-pub use self::adopt::{Adopted, Source, adopt};
+pub use self::adopt::{Adopted, Source, adopt, as_document};
 pub use self::apply::{Action, Applied, ApplyError, Options, apply};
 pub use self::difference::Change;
 pub use self::document::{Document, Entry, Fault, Faults, Pair, Place};

@@ -102,7 +102,13 @@ pub(super) fn rows<const N: usize>(text: &str, separator: char) -> Result<Vec<[&
         .collect()
 }
 
-impl Slurm {
+/// Gives a reader what `sacctmgr` prints for some arguments.
+type Show<'a> =
+    &'a dyn Fn(&[&str], &mut dyn FnMut(&str) -> Result<(), String>) -> Result<(), SlurmError>;
+
+pub struct Tables<'a>(pub Show<'a>);
+
+impl Tables<'_> {
     fn list<const N: usize>(
         &self,
         what: &[&str],
@@ -110,10 +116,9 @@ impl Slurm {
         mut visit: impl FnMut([&str; N]),
     ) -> Result<(), SlurmError> {
         let format = format!("format={}", fields.join(","));
-        self.parsed(
-            "sacctmgr",
+        (self.0)(
             &[&["-nP", "show"], what, &[&format]].concat(),
-            |text| rows(text, '|').map(|rows| rows.into_iter().for_each(&mut visit)),
+            &mut |text| rows(text, '|').map(|rows| rows.into_iter().for_each(&mut visit)),
         )
     }
 
@@ -222,6 +227,12 @@ impl Slurm {
             },
         )?;
         Ok(all)
+    }
+}
+
+impl Slurm {
+    pub fn accounts(&self, cluster: &ClusterName) -> Result<Accounts, SlurmError> {
+        Tables(&|args, read| self.parsed("sacctmgr", args, read)).accounts(cluster)
     }
 
     pub fn qos_counters(&self) -> Result<Counters, SlurmError> {

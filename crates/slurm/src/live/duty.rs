@@ -38,7 +38,7 @@ fn nodes(list: &str) -> Option<BTreeSet<NodeName>> {
     names.map(|name| name.parse().ok()).collect()
 }
 
-fn rows<T, const N: usize>(
+pub fn rows<T, const N: usize>(
     text: &str,
     row: impl Fn([&str; N]) -> Option<T>,
 ) -> Result<Vec<T>, String> {
@@ -96,29 +96,31 @@ pub fn sighting([job, state, start, end, nodes]: [&str; 5]) -> Option<Sighting> 
     })
 }
 
+pub fn seat([node, partition, features]: [&str; 3]) -> Option<Seat> {
+    Some(Seat {
+        node: node.parse().ok()?,
+        partition: partition.to_owned(),
+        features: features.split(',').map(str::to_owned).collect(),
+    })
+}
+
+pub fn tenant([job, user, list, until, reservation]: [&str; 5]) -> Option<Tenant> {
+    Some(Tenant {
+        job: JobId(job.parse().ok()?),
+        user: user.parse().ok()?,
+        nodes: nodes(list)?,
+        until: until.parse().map_or(Time::NEVER, Time),
+        reservation: reservation.parse().ok(),
+    })
+}
+
 impl Slurm {
     pub fn seats(&self) -> Result<Vec<Seat>, SlurmError> {
-        let seat = |[node, partition, features]: [&str; 3]| {
-            Some(Seat {
-                node: node.parse().ok()?,
-                partition: partition.to_owned(),
-                features: features.split(',').map(str::to_owned).collect(),
-            })
-        };
         let args = ["--noheader", "--all", "--Node", "--format=%N|%R|%f"];
         self.parsed("sinfo", &args, |text| rows(text, seat))
     }
 
     pub fn tenants(&self) -> Result<Vec<Tenant>, SlurmError> {
-        let tenant = |[job, user, list, until, reservation]: [&str; 5]| {
-            Some(Tenant {
-                job: JobId(job.parse().ok()?),
-                user: user.parse().ok()?,
-                nodes: nodes(list)?,
-                until: until.parse().map_or(Time::NEVER, Time),
-                reservation: reservation.parse().ok(),
-            })
-        };
         let args = [
             "--noheader",
             "--all",

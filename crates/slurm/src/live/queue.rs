@@ -54,6 +54,44 @@ impl Queued {
     }
 }
 
+pub fn queued(text: &str) -> Result<Vec<Queued>, String> {
+    let time = |text: &str| text.parse().ok().map(Time);
+    let jobs = rows(text, '\x1f')?.into_iter().map(
+        |[
+            job,
+            state,
+            user,
+            account,
+            partitions,
+            cores,
+            nodes,
+            priority,
+            limit,
+            start,
+            end,
+            node_list,
+            dependency,
+            reason,
+        ]| Queued {
+            job: job.to_owned(),
+            state: state.to_owned(),
+            user: user.to_owned(),
+            account: account.to_owned(),
+            partitions: partitions.to_owned(),
+            cores: cores.parse().unwrap_or(0),
+            nodes: nodes.parse().unwrap_or(1),
+            priority: priority.parse().unwrap_or(0),
+            time_limit: limit.to_owned(),
+            start: time(start),
+            end: time(end),
+            node_list: node_list.to_owned(),
+            dependency: dependency.to_owned(),
+            reason: reason.to_owned(),
+        },
+    );
+    Ok(jobs.collect())
+}
+
 impl Slurm {
     /// What is pending or running of one job.
     pub fn queued_job(&self, job: JobRef) -> Result<Vec<Queued>, SlurmError> {
@@ -96,43 +134,7 @@ impl Slurm {
                 selection,
                 &format!("--format={}", FIELDS.join("\x1f")),
             ],
-            |text| {
-                let time = |text: &str| text.parse().ok().map(Time);
-                let jobs = rows(text, '\x1f')?.into_iter().map(
-                    |[
-                        job,
-                        state,
-                        user,
-                        account,
-                        partitions,
-                        cores,
-                        nodes,
-                        priority,
-                        limit,
-                        start,
-                        end,
-                        node_list,
-                        dependency,
-                        reason,
-                    ]| Queued {
-                        job: job.to_owned(),
-                        state: state.to_owned(),
-                        user: user.to_owned(),
-                        account: account.to_owned(),
-                        partitions: partitions.to_owned(),
-                        cores: cores.parse().unwrap_or(0),
-                        nodes: nodes.parse().unwrap_or(1),
-                        priority: priority.parse().unwrap_or(0),
-                        time_limit: limit.to_owned(),
-                        start: time(start),
-                        end: time(end),
-                        node_list: node_list.to_owned(),
-                        dependency: dependency.to_owned(),
-                        reason: reason.to_owned(),
-                    },
-                );
-                Ok(jobs.collect())
-            },
+            queued,
         )
     }
 }

@@ -85,6 +85,16 @@ pub fn used(text: &str) -> Option<Used> {
     Some(used)
 }
 
+pub fn running(line: &str) -> Option<Running> {
+    let mut numbers = line.split(' ').map(|number| number.parse::<u32>().ok());
+    Some(Running {
+        id: numbers.next()??.into(),
+        uid: numbers.next()??,
+        gid: numbers.next()??,
+        nodes: numbers.next()??,
+    })
+}
+
 impl Slurm {
     pub fn used(&self, job: JobRef) -> Result<Option<Used>, SlurmError> {
         let args = [
@@ -98,15 +108,6 @@ impl Slurm {
 
     /// What runs of a job or of an array.
     pub fn running(&self, job: JobRef) -> Result<Vec<Running>, SlurmError> {
-        let running = |line: &str| {
-            let mut numbers = line.split(' ').map(|number| number.parse::<u32>().ok());
-            Some(Running {
-                id: numbers.next()??.into(),
-                uid: numbers.next()??,
-                gid: numbers.next()??,
-                nodes: numbers.next()??,
-            })
-        };
         self.of_job(
             Some(job),
             &["--states=running", "--format=%A %U %G %D"],

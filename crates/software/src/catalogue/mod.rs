@@ -128,7 +128,8 @@ impl Catalogue {
         }
     }
 
-    fn from_bytes(bytes: Vec<u8>, sources: &Sources) -> Option<Catalogue> {
+    /// From an index, whether or not it is still true.
+    pub fn from_bytes(bytes: Vec<u8>, sources: &Sources) -> Option<Catalogue> {
         let (head, start) = Head::read(&bytes)?;
         Some(Catalogue::new(head, bytes, start, sources))
     }

@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use site::{ParseError, Site, SlurmFile, SlurmVersion};
 
 use self::draft::Draft;
+pub use self::running::as_document;
 use self::toml::Toml;
 use super::difference::changes;
 use super::document::{Document, Entry, Faults, Pair, Place};

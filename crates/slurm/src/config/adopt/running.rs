@@ -35,7 +35,8 @@ pub fn describe(slurm: &Slurm, sought: &Path) -> Result<Document, Faults> {
     as_document(&show("config")?, &show("nodes")?, &show("partitions")?)
 }
 
-fn as_document(config: &str, nodes: &str, partitions: &str) -> Result<Document, Faults> {
+/// From what `scontrol show` prints of each.
+pub fn as_document(config: &str, nodes: &str, partitions: &str) -> Result<Document, Faults> {
     let mut lines: Vec<_> = config.lines().filter_map(setting).collect();
     lines.extend(nodes.lines().map(|line| record(line, NODE)));
     lines.extend(partitions.lines().map(|line| record(line, PARTITION)));
