@@ -79,7 +79,10 @@ pub fn read(input: &[u8]) {
     }
     if let Some(topology) = Topology::from_sysfs(&root) {
         topology.gres();
-        super::machines::seat(&topology, "");
+        // Seating takes the square of the cores, and a few digits can ask for more than any node has.
+        if topology.cores.len() <= 2048 {
+            super::machines::seat(&topology, "");
+        }
     }
     let mut patient = Patient::unlisted(root.clone());
     // Those start a process, and the others would load NVIDIA's library.
