@@ -27,6 +27,8 @@ pub struct Synced {
     /// The `sacctmgr` commands that were run, or would be.
     pub changes: Vec<String>,
     pub faults: Vec<String>,
+    /// What did not stop it, but needs an administrator.
+    pub warnings: Vec<String>,
 }
 
 /// Takes runs into the ledger. A run that is there already changes only if it differs.

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 /// Raise it with any change to an operation or a view.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 /// The largest request: a mail, or a script and an environment, and room to spare.
 pub const MAX_REQUEST: u32 = 26 << 20;

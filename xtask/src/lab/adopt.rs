@@ -48,6 +48,7 @@ pub fn run(binary: &Path) -> Result<()> {
     check(
         "init --from-slurm brings members, the budget and history",
         || {
+            shell.ok("hpcsite doctor | grep -c 'init --from-slurm'")?;
             shell.ok("hpcsite init --from-slurm && hpcsite check")?;
             centre.up()?;
             await_balance()
@@ -74,6 +75,24 @@ pub fn run(binary: &Path) -> Result<()> {
             }
             shell.ok("hpcsite slurm sync --dry-run && hpcsite slurm sync --full")?;
             slurm.shell.ok(&format!("({STATE}) | diff before -"))
+        },
+    )?;
+    check(
+        "a partition with no DefaultTime is named as why a job is held",
+        || {
+            let member = shell.as_user("nobody");
+            let job = slurm
+                .shell
+                .ok("scontrol create PartitionName=bare Nodes=n3 MaxTime=60 && \
+            runuser -pu nobody -- sbatch --parsable -p bare --wrap true")?;
+            member.awaits(
+                &format!("hpcsite job why {job} | grep -c 'has no DefaultTime'"),
+                "1",
+            )?;
+            member.refused(&format!("hpcsite job receipt {job}"), "has not started")?;
+            shell
+                .ok("hpcsite slurm sync --dry-run 2>&1 | grep -c 'give a DefaultTime to bare$'")
+                .map(drop)
         },
     )?;
     check("every Slurm command that hpcsite ran only reads", || {

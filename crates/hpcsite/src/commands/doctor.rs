@@ -62,6 +62,12 @@ pub fn main(global: &Global) -> Outcome {
         &mut report,
         &in_force.unwrap_or_else(|| global.site_file(&home)),
     );
+    let conf = slurm::config::conf_path(None);
+    if status.is_err() && !global.site_file(&home).exists() && conf.exists() {
+        let remedy = "`hpcsite init --from-slurm` adopts that Slurm, and changes nothing in it";
+        let finding = format!("this host has {}", conf.display());
+        report.add("site file", Verdict::Note, finding, remedy);
+    }
     check_home(&mut report, &home);
     match &status {
         Ok(status) => {

@@ -3,14 +3,14 @@
 use std::io::{self, Write};
 
 use protocol::{
-    Explain, Explanation, GetJobReport, GetReceipt, JobReport, Neighbour, Receipt, SyncSlurm,
+    Explain, Explanation, GetJobReport, GetReceipt, JobReport, Neighbour, Receipt, State, SyncSlurm,
 };
 use sched::JobRef;
 use site::text::printable;
 
 use super::{Global, receipt, stacks};
 use crate::client::Client;
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 use crate::{on_slurm, output};
 
 #[derive(clap::Subcommand)]
@@ -75,7 +75,16 @@ pub fn fresh_receipt(client: &mut Client, job: JobRef) -> Outcome<Receipt> {
         return receipt;
     }
     catch_up(client);
-    client.call(GetReceipt { job })
+    // The ledger knows Slurm's jobs only by their runs.
+    client
+        .call(GetReceipt { job })
+        .map_err(|failure| match explain(client, job) {
+            Ok(why) if why.state == State::Pending => Failure::new(
+                format!("job {job} has not started, so nothing has been charged"),
+                format!("`hpcsite job why {job}` says what it waits for"),
+            ),
+            _ => failure,
+        })
 }
 
 /// On Slurm, has the ledger read what has happened since its last cycle. If it cannot, the answer

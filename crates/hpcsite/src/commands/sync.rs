@@ -70,6 +70,7 @@ pub fn main(
             (_, false) => writeln!(out, "This was run:\n  {}", changes.join("\n  ")),
         }
     })?;
+    synced.warnings.iter().for_each(output::warn);
     let unpriced = synced.runs.unpriced.iter().map(|name| {
         format!(
             "the runs of partition {name} were left out, because the site file has no rate for it"

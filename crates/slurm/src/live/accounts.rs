@@ -251,6 +251,16 @@ impl Slurm {
         )
     }
 
+    /// The partitions that have no `DefaultTime`. In these, Slurm 22.05 holds a job that names no
+    /// time as too dear for any limited wallet.
+    pub fn without_default_time(&self) -> Result<Vec<String>, SlurmError> {
+        let args = ["--noheader", "--all", "--format=%R|%L"];
+        self.parsed("sinfo", &args, |text| {
+            let names = text.lines().filter_map(|line| line.strip_suffix("|n/a"));
+            Ok(names.map(str::to_owned).collect())
+        })
+    }
+
     /// Those of the words that wallets need in `AccountingStorageEnforce` that are not there.
     pub fn unenforced(&self) -> Result<Vec<&'static str>, SlurmError> {
         self.parsed("scontrol", &["show", "config"], |text| {

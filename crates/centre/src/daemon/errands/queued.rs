@@ -88,6 +88,15 @@ pub fn explain(
                 project.name,
                 left(&project.balance)
             ));
+            let untimed = slurm.without_default_time()?;
+            if untimed
+                .iter()
+                .any(|name| queued.partitions.split(',').any(|own| own == name))
+            {
+                why.details.push(
+                    "Its partition has no DefaultTime. If it named no --time, it may be held until it is given one, whatever the wallet has.".to_owned(),
+                );
+            }
             why.advice.push(format!(
                 "Shorten it: scontrol update JobId={job} TimeLimit=MINUTES"
             ));

@@ -216,13 +216,11 @@ impl Follower {
             .filter(|fault| !self.logged.contains(fault))
             .for_each(log);
         self.logged = self.report.faults.clone();
-        let warnings = self
-            .report
-            .faults
-            .iter()
-            .cloned()
-            .chain(std::mem::take(&mut self.notes).into_iter().take(20))
+        self.report.warnings = std::mem::take(&mut self.notes)
+            .into_iter()
+            .take(20)
             .collect();
+        let warnings = [&self.report.faults[..], &self.report.warnings].concat();
         let _ = self.with(|centre, _| {
             centre.following().faults = warnings;
             Ok(())

@@ -43,6 +43,13 @@ impl Follower {
                     words.join(",")
                 ));
             }
+            if let names @ [_, ..] = &slurm.without_default_time()?[..] {
+                self.notes.insert(format!(
+                    "{} may hold jobs that name no --time, whatever their wallets have: give a DefaultTime to {}",
+                    cluster.name,
+                    names.join(", ")
+                ));
+            }
             sent = wallets(self)?;
             if enforces && let Err(error) = self.cancel_barred(slurm, &cluster.name, &sent) {
                 self.report
