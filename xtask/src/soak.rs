@@ -136,7 +136,7 @@ impl Soak {
 
     /// Arrays of up to 20, to whichever host takes them. Returns each acknowledged job and its token.
     fn submit(&self, user: &'static str, jobs: usize) -> Vec<(String, String)> {
-        let (mut acknowledged, mut number) = (Vec::new(), 0);
+        let (mut acknowledged, mut arrays, mut number) = (Vec::new(), 0, 0);
         while self.submitted.load(SeqCst) < jobs {
             if self.submitted.load(SeqCst) >= self.allowed.load(SeqCst) {
                 std::thread::sleep(Duration::from_millis(5));
@@ -145,7 +145,8 @@ impl Soak {
             // What was not acknowledged may run all the same, so its token is not used again.
             number += 1;
             let (token, tasks) = (format!("{user}-{number}"), fastrand::usize(1..=20));
-            let nap = if number % 100 == 0 { "; sleep 1" } else { "" };
+            // Some must last long enough to cost anything.
+            let nap = if arrays % 100 == 1 { "; sleep 1" } else { "" };
             let mut sbatch = self.hosts[number % 2].as_user(user).command("hpcsite");
             sbatch.args([
                 "sbatch",
@@ -161,6 +162,7 @@ impl Soak {
             ));
             if let Some(ran) = sbatch.output().ok().filter(|ran| ran.status.success()) {
                 let id = String::from_utf8_lossy(&ran.stdout).trim().to_owned();
+                arrays += 1;
                 acknowledged.extend(
                     (1..=tasks).map(|task| (format!("{id}_{task}"), format!("{token}_{task}"))),
                 );
@@ -266,6 +268,7 @@ impl Soak {
                 "job {job} never ran"
             );
         }
+        ensure!(seconds > 0, "no job cost anything, so the wallet shows nothing");
         let balance = "hpcsite project show p1 --json | jq -c '.balance | [.used_su, .held_su]'";
         primary.prints(balance, &format!("[{seconds},0]"))?;
         primary.ok("hpcsite wallet audit && hpcsite backup proof.tar")?;

@@ -80,16 +80,15 @@ pub fn run(binary: &Path) -> Result<()> {
     check(
         "a partition with no DefaultTime is named as why a job is held",
         || {
-            let member = shell.as_user("nobody");
             let job = slurm
                 .shell
                 .ok("scontrol create PartitionName=bare Nodes=n3 MaxTime=60 && \
             runuser -pu nobody -- sbatch --parsable -p bare --wrap true")?;
-            member.awaits(
+            shell.awaits(
                 &format!("hpcsite job why {job} | grep -c 'has no DefaultTime'"),
                 "1",
             )?;
-            member.refused(&format!("hpcsite job receipt {job}"), "has not started")?;
+            shell.refused(&format!("hpcsite job receipt {job}"), "has not started")?;
             shell
                 .ok("hpcsite slurm sync --dry-run 2>&1 | grep -c 'give a DefaultTime to bare$'")
                 .map(drop)
