@@ -1,10 +1,12 @@
--- OR FAIL, because any failure rolls back the whole transaction: it spares a journal for each run.
--- The caller adds the id, and the last bracket.
+-- For a statement that can abort, SQLite journals each page that it changes. So this one fails
+-- instead, since any failure rolls back the whole transaction; and it takes the next id, since
+-- naming one could abort too.
 INSERT OR FAIL INTO runs (
     cluster, job, submitted, attempt, label, user, project, partition, state, started, ended,
     elapsed, time_limit, nodes, cores, gpus, memory, rate, is_free, charge, refunded, detail,
-    array, billing, is_runaway, placement, id
+    array, billing, is_runaway, placement
 ) VALUES (
     ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12,
     ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20, ?21, ?22, ?23,
-    ?24, ?25, ?26, ?27,
+    ?24, ?25, ?26, ?27
+)

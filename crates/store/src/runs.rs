@@ -130,16 +130,13 @@ impl RunRecord {
 
 impl Store {
     pub fn put_run(&self, run: &RunRecord) -> Result<()> {
-        let is_next = run.id == self.next_run_id()?;
         let count = "SELECT count(*) FROM runs WHERE id = ?1";
-        let is_known = !is_next && self.one(count, [Unsigned(run.id.0)], |row| row.get(0))?;
+        let is_known = self.one(count, [Unsigned(run.id.0)], |row| row.get(0))?;
         let placement = self.tally(run, is_known)?;
-        // For a statement that can abort, SQLite journals each page that it changes. An upsert
-        // can, and so can an insert that names its id. With none, it takes the next.
-        let sql = match (is_known, is_next) {
-            (true, _) => include_str!("../sql/update_run.sql"),
-            (_, true) => concat!(include_str!("../sql/add_run.sql"), "NULL)"),
-            (_, false) => concat!(include_str!("../sql/add_run.sql"), "?1)"),
+        // An upsert can abort, so SQLite would journal each page that it changes.
+        let sql = match is_known {
+            true => include_str!("../sql/update_run.sql"),
+            false => include_str!("../sql/add_run.sql"),
         };
         self.write(
             sql,
@@ -172,7 +169,13 @@ impl Store {
                 run.runaway,
                 Json(placement),
             ],
-        )
+        )?;
+        let taken = self.db.last_insert_rowid();
+        if !is_known && taken.cast_unsigned() != run.id.0 {
+            let sql = "UPDATE runs SET id = ?1 WHERE id = ?2";
+            self.write(sql, params![Unsigned(run.id.0), taken])?;
+        }
+        Ok(())
     }
 
     pub fn next_run_id(&self) -> Result<RunId> {
@@ -276,4 +279,42 @@ impl Store {
             ),
         }
     }
+}
+
+#[test]
+fn runs_keep_their_ids_in_whatever_order_they_come() {
+    let store = Store::in_memory().unwrap();
+    let owner = Owner {
+        user: "ann".parse().unwrap(),
+        project: "p".parse().unwrap(),
+    };
+    for id in [1, 5, 3, 6] {
+        let run = RunRecord {
+            id: RunId(id),
+            cluster: "c".parse().unwrap(),
+            job: JobId(id),
+            submitted: Time(0),
+            attempt: 0,
+            label: id.to_string(),
+            owner: owner.clone(),
+            partition: "main".parse().unwrap(),
+            state: State::Running,
+            started: Time(0),
+            ended: None,
+            elapsed: Seconds::ZERO,
+            time_limit: Seconds::HOUR,
+            allocation: Allocation::default(),
+            rate: "1 SU/core-min".parse().unwrap(),
+            free: false,
+            charge: Su::whole(2),
+            refunded: Su::ZERO,
+            detail: RunDetail::default(),
+            array: None,
+            billing: None,
+            runaway: false,
+        };
+        store.put_run(&run).unwrap();
+        assert_eq!(store.runs_with_id(run.job).unwrap(), [run]);
+    }
+    assert_eq!(store.spent_by(&owner).unwrap(), Su::whole(8));
 }
