@@ -20,6 +20,7 @@ pub const SITE_FILE: &str = "site.toml";
 const PIECE: usize = 1 << 20;
 /// A long sync would hold up the centre's own.
 const SYNC_EVERY: usize = 4 << 20;
+const FREE_EVERY: u64 = 16 << 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Manifest {
@@ -72,6 +73,17 @@ impl Write for Paced<'_> {
 
 fn paced(file: &File) -> io::BufWriter<Paced<'_>> {
     io::BufWriter::with_capacity(PIECE, Paced(file, 0))
+}
+
+/// For a scratch file of ours. Freeing all its blocks at once would hold up the centre's syncs too.
+pub fn remove_paced(path: &Path) -> io::Result<()> {
+    let file = File::options().write(true).open(path)?;
+    std::fs::remove_file(path)?;
+    let steps = file.metadata()?.len() / FREE_EVERY;
+    (0..steps).rev().try_for_each(|step| {
+        file.set_len(step * FREE_EVERY)
+            .and_then(|()| file.sync_all())
+    })
 }
 
 pub struct Writer<'a> {

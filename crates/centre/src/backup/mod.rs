@@ -125,7 +125,7 @@ impl Draft {
             });
             let site = site.map_err(io::Error::other)?.unwrap_or_default();
             archive.add_file(archive::STORE, &copy)?;
-            fs::remove_file(copy)?;
+            archive::remove_paced(&copy)?;
             archive.add(archive::SITE_FILE, site.len() as u64, site.as_bytes())?;
             let depot = provision::Depot::in_home(home.path());
             let _still = depot.hold_still().map_err(io::Error::other)?;
@@ -163,6 +163,7 @@ pub fn prove(file: &Path, scratch: &Path) -> Result<Proof> {
             crate::state::audit_store(&store, |_| {})
         });
         let audit = audit.map_err(io::Error::other)?;
+        archive::remove_paced(&home.join(archive::STORE))?;
         Ok(Proof {
             taken: manifest.taken,
             files: manifest.files.len(),
