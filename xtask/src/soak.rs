@@ -268,7 +268,10 @@ impl Soak {
                 "job {job} never ran"
             );
         }
-        ensure!(seconds > 0, "no job cost anything, so the wallet shows nothing");
+        ensure!(
+            seconds > 0,
+            "no job cost anything, so the wallet shows nothing"
+        );
         let balance = "hpcsite project show p1 --json | jq -c '.balance | [.used_su, .held_su]'";
         primary.prints(balance, &format!("[{seconds},0]"))?;
         primary.ok("hpcsite wallet audit && hpcsite backup proof.tar")?;

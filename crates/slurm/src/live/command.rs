@@ -143,7 +143,11 @@ impl Slurm {
             return Err(SlurmError::ReadOnly(command));
         }
         let ended = self.run(&command, program, args, read)?;
-        let said = self.news(program, &String::from_utf8_lossy(&ended.said));
+        let mut said = String::from_utf8_lossy(&ended.said).into_owned();
+        // The one line of a failure is its cause, and asking about forgotten jobs often has one.
+        if ended.status.success() || said.lines().count() > 1 {
+            said = self.news(program, &said);
+        }
         if ended.status.success() && !said.contains("error:") {
             return (ended.value).map_err(|cause| SlurmError::Garbled { command, cause });
         }

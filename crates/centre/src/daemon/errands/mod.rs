@@ -51,8 +51,8 @@ pub struct Errand<'a> {
 pub struct Recent {
     queue: Cached<Vec<JobRow>>,
     nodes: Cached<Vec<NodeUse>>,
-    /// What some runs that have ended used, by their names and their ends.
-    used: Mutex<BTreeMap<(JobRef, site::Time), slurm::live::Used>>,
+    /// What some runs that have ended used, by their names and their ends. `None` if Slurm has purged one.
+    used: Mutex<BTreeMap<(JobRef, site::Time), Option<slurm::live::Used>>>,
     /// Held while a node is drained, so that two at once cannot pass the cap.
     ruling: Mutex<()>,
     /// Held while the tree of modules is written to.

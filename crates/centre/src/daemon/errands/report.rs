@@ -138,7 +138,7 @@ impl Errand<'_> {
             .filter(|&ended| Time::now().since(ended) > Seconds::MINUTE)
             .map(|ended| (task, ended));
         let known = key.and_then(|key| remembered().get(&key).cloned());
-        let used: Used = known.or_else(|| slurm.used(task).ok()?)?;
+        let used: Option<Used> = known.or_else(|| slurm.used(task).ok())?;
         if let Some(key) = key {
             let mut remembered = remembered();
             remembered.insert(key, used.clone());
@@ -146,7 +146,7 @@ impl Errand<'_> {
                 remembered.pop_first();
             }
         }
-        let has_ended = run.ended.is_some();
+        let (used, has_ended) = (used?, run.ended.is_some());
         let accounted = Accounted {
             cpu_s: used.cpu_s.filter(|_| has_ended),
             peak_memory: (used.peak_memory)
