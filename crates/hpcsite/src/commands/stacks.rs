@@ -284,7 +284,13 @@ pub fn of_job(global: &Global, OfJob { job, from, look }: OfJob) -> Outcome {
         };
         let bytes = std::fs::read(&path).map_err(|error| wrong(&error))?;
         let records = match String::from_utf8(bytes) {
-            Ok(text) if !text.starts_with('\u{feff}') && !text.contains(['\0', '\r']) => text,
+            Ok(text)
+                if !text.starts_with('\u{feff}')
+                    && !text.contains('\0')
+                    && !text.contains('\r') =>
+            {
+                text
+            }
             other => {
                 let bytes = other.map_or_else(|error| error.into_bytes(), String::into_bytes);
                 site::text::decode(&bytes).map_err(|error| wrong(&error))?
