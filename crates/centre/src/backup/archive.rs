@@ -17,10 +17,10 @@ const FORMAT: u32 = 1;
 const MANIFEST: &str = "manifest.json";
 pub const STORE: &str = "store.db";
 pub const SITE_FILE: &str = "site.toml";
+const HEADER: usize = size_of::<tar::Header>();
 const PIECE: usize = 1 << 20;
 /// A long sync would hold up the centre's own.
 const SYNC_EVERY: usize = 4 << 20;
-const FREE_EVERY: u64 = 16 << 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Manifest {
@@ -75,15 +75,20 @@ fn paced(file: &File) -> io::BufWriter<Paced<'_>> {
     io::BufWriter::with_capacity(PIECE, Paced(file, 0))
 }
 
-/// For a scratch file of ours. Freeing all its blocks at once would hold up the centre's syncs too.
-pub fn remove_paced(path: &Path) -> io::Result<()> {
-    let file = File::options().write(true).open(path)?;
-    std::fs::remove_file(path)?;
-    let steps = file.metadata()?.len() / FREE_EVERY;
-    (0..steps).rev().try_for_each(|step| {
-        file.set_len(step * FREE_EVERY)
-            .and_then(|()| file.sync_all())
-    })
+/// Keeps a header's length ahead of what it has given out, so that the header and those bytes can
+/// be written over what it reads.
+struct Ahead<R>(R, Vec<u8>);
+
+impl<R: Read> Read for Ahead<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let lacking = (buffer.len() + HEADER).saturating_sub(self.1.len());
+        (&mut self.0)
+            .take(lacking as u64)
+            .read_to_end(&mut self.1)?;
+        let length = self.1.as_slice().read(buffer)?;
+        self.1.drain(..length);
+        Ok(length)
+    }
 }
 
 pub struct Writer<'a> {
@@ -92,8 +97,13 @@ pub struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(file: &'a File, taken: Time) -> Writer<'a> {
-        Writer {
+    /// Turns a copy of the store into the first member, where it lies. A second file would double
+    /// the room that a backup needs, and freeing that would hold up the centre's syncs.
+    pub fn around(store: &Path, file: &'a File, taken: Time) -> io::Result<Writer<'a>> {
+        let size = file.metadata()?.len();
+        let mut content = Ahead(File::open(store)?.take(size), Vec::new());
+        content.read(&mut []).map(drop)?;
+        let mut writer = Writer {
             tar: tar::Builder::new(paced(file)),
             manifest: Manifest {
                 format: FORMAT,
@@ -101,7 +111,8 @@ impl<'a> Writer<'a> {
                 version: env!("CARGO_PKG_VERSION").to_owned(),
                 files: BTreeMap::new(),
             },
-        }
+        };
+        writer.add(STORE, size, content).map(|()| writer)
     }
 
     pub fn add(&mut self, name: &str, size: u64, content: impl Read) -> io::Result<()> {
@@ -176,5 +187,23 @@ pub fn read(path: &Path, into: Option<&Path>) -> io::Result<Manifest> {
             site::text::quoted(name)
         ))),
         None => Ok(manifest),
+    }
+}
+
+#[test]
+fn a_store_of_any_length_is_archived_where_it_lies() {
+    for length in [0, 1, HEADER, PIECE - 1, PIECE, 3 * PIECE + HEADER + 7] {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("backup");
+        let store = Vec::from_iter((0..length).map(|index| (index % 251) as u8));
+        std::fs::write(&path, &store).unwrap();
+        let file = File::options().write(true).open(&path).unwrap();
+        let archive = Writer::around(&path, &file, Time(0)).unwrap();
+        archive.finish().unwrap();
+        read(&path, Some(folder.path())).unwrap();
+        assert!(
+            std::fs::read(folder.path().join(STORE)).unwrap() == store,
+            "{length}"
+        );
     }
 }

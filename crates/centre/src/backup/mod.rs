@@ -2,6 +2,7 @@
 
 mod archive;
 mod shelf;
+mod workshop;
 
 use std::fmt::Display;
 use std::fs::{self, File};
@@ -11,17 +12,16 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use site::{Site, Time};
 use store::Store;
-use tempfile::TempDir;
 
 pub use self::archive::Manifest;
 pub use self::shelf::Shelf;
+use self::workshop::Workshop;
 use crate::daemon::Lock;
 use crate::pair::Role;
 use crate::{Home, belongings};
 
 /// A store up to this size is read whole before the centre starts, and a larger one afterwards.
 pub const QUICK_TO_CHECK: u64 = 16 << 20;
-const WORKSHOP: &str = ".hpcsite-backup-";
 
 type Result<T> = std::result::Result<T, site::ParseError>;
 
@@ -54,46 +54,6 @@ fn cannot<E: Display>(doing: &str, path: &Path, remedy: &str) -> impl Fn(E) -> s
     }
 }
 
-/// A folder that is removed with its value or, if its process is killed, by the next one made there.
-struct Workshop {
-    folder: TempDir,
-    _held: File,
-}
-
-impl Workshop {
-    fn within(parent: &Path) -> io::Result<Workshop> {
-        for entry in fs::read_dir(parent)?.flatten() {
-            let is_ours = entry
-                .file_name()
-                .as_encoded_bytes()
-                .starts_with(WORKSHOP.as_bytes());
-            let is_free = || {
-                File::open(entry.path().join("held"))
-                    .is_ok_and(|file| file.try_lock_shared().is_ok())
-            };
-            if is_ours && is_free() {
-                let _ = fs::remove_dir_all(entry.path());
-            }
-        }
-        let folder = TempDir::with_prefix_in(WORKSHOP, parent)?;
-        let held = tempfile::NamedTempFile::new_in(&folder)?;
-        // On a file system without locks, it is only never cleared away.
-        let _ = held.as_file().lock();
-        let _held = held.persist(folder.path().join("held"))?;
-        Ok(Workshop { folder, _held })
-    }
-
-    fn join(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
-    }
-
-    fn unpack(&self, file: &Path) -> io::Result<(PathBuf, Manifest)> {
-        let home = self.join("home");
-        fs::create_dir(&home)?;
-        archive::read(file, Some(&home)).map(|manifest| (home, manifest))
-    }
-}
-
 fn folder_of(file: &Path) -> &Path {
     let parent = file
         .parent()
@@ -109,23 +69,14 @@ impl Draft {
     pub fn write(home: &Home, file: &Path) -> Result<Draft> {
         let write = || {
             let workshop = Workshop::within(folder_of(file))?;
-            let mut options = File::options();
-            std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-            let out = options
-                .write(true)
-                .create(true)
-                .open(workshop.join("backup"))?;
-            let (mut archive, copy) = (
-                archive::Writer::new(&out, Time::now()),
-                workshop.join("copy"),
-            );
+            let (taken, copy) = (Time::now(), workshop.join("backup"));
             let site = Store::open_to_read(&home.store()).and_then(|store| {
                 store.copy_to(&copy)?;
                 store.site_text()
             });
             let site = site.map_err(io::Error::other)?.unwrap_or_default();
-            archive.add_file(archive::STORE, &copy)?;
-            archive::remove_paced(&copy)?;
+            let out = File::options().write(true).open(&copy)?;
+            let mut archive = archive::Writer::around(&copy, &out, taken)?;
             archive.add(archive::SITE_FILE, site.len() as u64, site.as_bytes())?;
             let depot = provision::Depot::in_home(home.path());
             let _still = depot.hold_still().map_err(io::Error::other)?;
@@ -137,12 +88,12 @@ impl Draft {
             }
             archive.finish().map(|()| Draft(workshop))
         };
-        let remedy = "its folder must exist, and have room for twice the home; no backup was made";
+        let remedy = "its folder must exist, and have room for the home; no backup was made";
         write().map_err(cannot::<io::Error>("back the centre up to", file, remedy))
     }
 
     pub fn prove(&self) -> Result<Proof> {
-        prove(&self.0.join("backup"), self.0.folder.path())
+        prove(&self.0.join("backup"), self.0.path())
     }
 
     /// It replaces any file of that name.
@@ -163,7 +114,6 @@ pub fn prove(file: &Path, scratch: &Path) -> Result<Proof> {
             crate::state::audit_store(&store, |_| {})
         });
         let audit = audit.map_err(io::Error::other)?;
-        archive::remove_paced(&home.join(archive::STORE))?;
         Ok(Proof {
             taken: manifest.taken,
             files: manifest.files.len(),
