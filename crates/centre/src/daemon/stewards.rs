@@ -52,7 +52,6 @@ impl Worries {
 }
 
 pub struct Stewards {
-    pub door: Door,
     home: Home,
     started: [bool; 3],
     is_new: bool,
@@ -64,9 +63,8 @@ pub fn give_way() {
 }
 
 impl Stewards {
-    pub fn new(door: Door, home: &Home) -> Stewards {
+    pub fn new(home: &Home) -> Stewards {
         Stewards {
-            door,
             home: home.clone(),
             started: [false; 3],
             is_new: true,
@@ -74,7 +72,7 @@ impl Stewards {
     }
 
     /// After each commit.
-    pub fn wake(&mut self, centre: &Centre) {
+    pub fn wake(&mut self, door: &Door, centre: &Centre) {
         let (duty, [backups, hooks, suites]) = (&centre.site().duty, &mut self.started);
         // What the site no longer declares may have left reservations behind.
         let had_duties = std::mem::take(&mut self.is_new)
@@ -84,7 +82,7 @@ impl Stewards {
                 .is_ok_and(|roster| roster.has_reserved);
         if duty.backups.is_some() && !*backups {
             let (home, mut not_before) = (self.home.clone(), Time(0));
-            *backups = every_tick(&self.door, move |door, site| {
+            *backups = every_tick(door, move |door, site| {
                 if let Some(rule) = site
                     .duty
                     .backups
@@ -97,7 +95,7 @@ impl Stewards {
         }
         if duty.alarms.webhook_file.is_some() && !*hooks {
             let mut not_before = Time(0);
-            *hooks = every_tick(&self.door, move |door, site| {
+            *hooks = every_tick(door, move |door, site| {
                 if Time::now() >= not_before {
                     let fault = post_alarms(door, site).err();
                     not_before = Time::now()
@@ -115,7 +113,7 @@ impl Stewards {
         }
         if !*suites && (!duty.suites.is_empty() || !duty.windows.is_empty() || had_duties) {
             let mut keeper = Keeper::default();
-            *suites = every_tick(&self.door, move |door, site| keeper.tick(door, site));
+            *suites = every_tick(door, move |door, site| keeper.tick(door, site));
         }
     }
 }

@@ -19,7 +19,6 @@ use super::disk::Disk;
 use super::follower::{Asker, Nudge};
 use super::holding::{Held, Holding};
 use super::postman::Postman;
-use super::readers::Readers;
 use super::stewards::Stewards;
 use super::storekeeper::Storekeeper;
 use super::{Call, Door, Error, Input, Verdict, log};
@@ -42,7 +41,7 @@ pub struct Daemon {
     stewards: Stewards,
     pub holding: Holding,
     storekeeper: Storekeeper,
-    readers: Arc<Readers>,
+    door: Door,
     disk: Disk,
     site_file: PathBuf,
     /// Why the site file on disk is not the one in force, if it is not.
@@ -98,7 +97,7 @@ fn concerns_slurm(reply: &Reply) -> bool {
 
 impl Drop for Daemon {
     fn drop(&mut self) {
-        self.readers.close();
+        self.door.readers.close();
     }
 }
 
@@ -116,10 +115,10 @@ impl Daemon {
             started_with: centre.site().clone(),
             portal: None,
             postman: Postman::new(door.clone(), centre.host().owner.clone()),
-            stewards: Stewards::new(door.clone(), home),
+            stewards: Stewards::new(home),
             holding: Holding::default(),
             storekeeper: Storekeeper::new(door.clone(), home),
-            readers: door.readers.clone(),
+            door: door.clone(),
             centre,
             engine,
             follower,
@@ -195,7 +194,7 @@ impl Daemon {
             Ok(committed) => {
                 self.unheard.clear();
                 self.postman.wake(self.centre.site(), committed.has_mail);
-                self.stewards.wake(&self.centre);
+                self.stewards.wake(&self.door, &self.centre);
                 self.storekeeper
                     .wake(self.centre.site(), committed.is_amended);
                 (held.orders, held.news) = (committed.orders, committed.news);
@@ -230,7 +229,7 @@ impl Daemon {
         turn.looks
             .into_iter()
             .for_each(|look| look(&self.centre, now));
-        self.readers.trim();
+        self.door.readers.trim();
         Ok(turn.stop)
     }
 

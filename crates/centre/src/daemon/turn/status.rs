@@ -21,7 +21,7 @@ impl Daemon {
             started => status.portal = started.clone().and_then(Result::ok),
         }
         status.standby = self.holding.status(site);
-        let worries = &self.stewards.door.worries;
+        let worries = &self.door.worries;
         status.backed_up = worries.backed_up();
         status.warnings.extend(worries.all());
         if let Some(standby) = status.standby.as_ref().filter(|standby| !standby.following) {
