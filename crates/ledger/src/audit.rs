@@ -5,7 +5,7 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use site::{ProjectName, Su};
+use site::{ProjectName, Su, UserName};
 
 use crate::{Account, Entry, EntryKind, RunId, Wallet};
 
@@ -50,6 +50,13 @@ pub enum Difference {
     },
     /// An entry charges or refunds a run that the project does not have.
     Orphan { project: ProjectName, run: RunId },
+    /// What a member is said to have spent, which their cap is held against, is not what their runs cost.
+    Member {
+        project: ProjectName,
+        user: UserName,
+        stored: Su,
+        derived: Su,
+    },
 }
 
 /// Feed it every entry, then every run, then finish it with the wallets.
@@ -235,6 +242,15 @@ impl fmt::Display for Difference {
                 f,
                 "{project}: there are entries for run {}, which it does not have",
                 run.0
+            ),
+            Difference::Member {
+                project,
+                user,
+                stored,
+                derived,
+            } => write!(
+                f,
+                "{project}: {user} is said to have spent {stored} SU, but their runs come to {derived} SU"
             ),
         }
     }

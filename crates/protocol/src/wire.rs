@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-/// Raise it with any change to an operation or a view.
+/// Raise it with any change to an operation or a view, but for a new last variant of an enum.
 const VERSION: u32 = 3;
 
 /// The largest request: a mail, or a script and an environment, and room to spare.

@@ -2,7 +2,6 @@
 
 use protocol::{JobRow, Page, Paging};
 use rusqlite::params;
-use sched::Owner;
 use site::{ProjectName, Seconds, Su, Time, UserName};
 
 use crate::column::{Columns, Unsigned};
@@ -62,13 +61,5 @@ impl Store {
             Ok((row.unsigned(0)?, run))
         })?;
         Ok(paging.by_key(rows))
-    }
-
-    /// Charges less refunds.
-    pub fn spent_by(&self, owner: &Owner) -> Result<Su> {
-        let sql = "SELECT ifnull(sum(su), 0) FROM spending WHERE project = ?1 AND user = ?2";
-        self.one(sql, [owner.project.as_str(), owner.user.as_str()], |row| {
-            row.get(0).map(Su)
-        })
     }
 }

@@ -11,7 +11,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use crate::{Error, Result, Store};
 
 /// Migration `n` takes a store from format `n` to `n + 1`. A released one is never edited.
-const MIGRATIONS: [&str; 2] = [
+const MIGRATIONS: [&str; 3] = [
     concat!(
         include_str!("../migrations/1/centre.sql"),
         include_str!("../migrations/1/people.sql"),
@@ -24,6 +24,7 @@ const MIGRATIONS: [&str; 2] = [
         include_str!("../migrations/2/software.sql"),
         include_str!("../migrations/2/storage.sql"),
     ),
+    include_str!("../migrations/3/spending.sql"),
 ];
 
 /// The format that this build writes.

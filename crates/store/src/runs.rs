@@ -79,6 +79,10 @@ impl RunRecord {
     /// keeps them apart from the embedded engine's.
     pub const SLURM_ATTEMPT: u32 = u32::MAX;
 
+    pub fn is_on_slurm(&self) -> bool {
+        self.billing.is_some()
+    }
+
     pub fn tariff(&self) -> Tariff {
         Tariff::new(&self.rate, self.allocation)
     }
@@ -128,11 +132,20 @@ impl RunRecord {
     }
 }
 
+fn read_spending(row: &Row) -> rusqlite::Result<UsageRow> {
+    Ok(UsageRow {
+        project: row.text(0)?,
+        user: row.text(1)?,
+        su: Su(row.get(2)?),
+    })
+}
+
 impl Store {
     pub fn put_run(&self, run: &RunRecord) -> Result<()> {
-        let count = "SELECT count(*) FROM runs WHERE id = ?1";
-        let is_known = self.one(count, [Unsigned(run.id.0)], |row| row.get(0))?;
-        let placement = self.tally(run, is_known)?;
+        let sql = "SELECT project, user, charge - refunded FROM runs WHERE id = ?1";
+        let stored = self.all(sql, [Unsigned(run.id.0)], read_spending)?.pop();
+        let is_known = stored.is_some();
+        let placement = self.tally(run, stored)?;
         // An upsert can abort, so SQLite would journal each page that it changes.
         let sql = match is_known {
             true => include_str!("../sql/update_run.sql"),
@@ -169,13 +182,7 @@ impl Store {
                 run.runaway,
                 Json(placement),
             ],
-        )?;
-        let taken = self.db.last_insert_rowid();
-        if !is_known && taken.cast_unsigned() != run.id.0 {
-            let sql = "UPDATE runs SET id = ?1 WHERE id = ?2";
-            self.write(sql, params![Unsigned(run.id.0), taken])?;
-        }
-        Ok(())
+        )
     }
 
     pub fn next_run_id(&self) -> Result<RunId> {
@@ -262,59 +269,61 @@ impl Store {
 
     /// What each user has spent of each project, on runs that ended from `since` on.
     pub fn spending(&self, since: Option<Time>) -> Result<Vec<UsageRow>> {
-        let read = |row: &Row| {
-            Ok(UsageRow {
-                project: row.text(0)?,
-                user: row.text(1)?,
-                su: Su(row.get(2)?),
-            })
-        };
         let recent = "SELECT project, user, sum(charge - refunded) FROM runs WHERE ended >= ?1 GROUP BY 1, 2 ORDER BY 1, 2";
         match since {
-            Some(since) => self.all(recent, [since.0], read),
+            Some(since) => self.all(recent, [since.0], read_spending),
             None => self.all(
                 "SELECT project, user, su FROM spending ORDER BY 1, 2",
                 [],
-                read,
+                read_spending,
             ),
         }
     }
 }
 
 #[test]
-fn runs_keep_their_ids_in_whatever_order_they_come() {
+fn spending_follows_runs_before_a_commit_and_after_it() {
     let store = Store::in_memory().unwrap();
-    let owner = Owner {
-        user: "ann".parse().unwrap(),
+    let [ann, bob] = ["ann", "bob"].map(|user| Owner {
+        user: user.parse().unwrap(),
         project: "p".parse().unwrap(),
+    });
+    let run = |id, owner: &Owner, refunded| RunRecord {
+        id: RunId(id),
+        cluster: "c".parse().unwrap(),
+        job: JobId(id),
+        submitted: Time(0),
+        attempt: 0,
+        label: id.to_string(),
+        owner: owner.clone(),
+        partition: "main".parse().unwrap(),
+        state: State::Running,
+        started: Time(0),
+        ended: None,
+        elapsed: Seconds::ZERO,
+        time_limit: Seconds::HOUR,
+        allocation: Allocation::default(),
+        rate: "1 SU/core-min".parse().unwrap(),
+        free: false,
+        charge: Su::whole(2),
+        refunded: Su::whole(refunded),
+        detail: RunDetail::default(),
+        array: None,
+        billing: None,
+        runaway: false,
     };
-    for id in [1, 5, 3, 6] {
-        let run = RunRecord {
-            id: RunId(id),
-            cluster: "c".parse().unwrap(),
-            job: JobId(id),
-            submitted: Time(0),
-            attempt: 0,
-            label: id.to_string(),
-            owner: owner.clone(),
-            partition: "main".parse().unwrap(),
-            state: State::Running,
-            started: Time(0),
-            ended: None,
-            elapsed: Seconds::ZERO,
-            time_limit: Seconds::HOUR,
-            allocation: Allocation::default(),
-            rate: "1 SU/core-min".parse().unwrap(),
-            free: false,
-            charge: Su::whole(2),
-            refunded: Su::ZERO,
-            detail: RunDetail::default(),
-            array: None,
-            billing: None,
-            runaway: false,
-        };
+    let spent = || [&ann, &bob].map(|owner| store.spent_by(owner).unwrap());
+    for run in [1, 5, 3, 6].map(|id| run(id, &ann, 0)) {
         store.put_run(&run).unwrap();
         assert_eq!(store.runs_with_id(run.job).unwrap(), [run]);
     }
-    assert_eq!(store.spent_by(&owner).unwrap(), Su::whole(8));
+    assert_eq!(spent(), [8, 0].map(Su::whole));
+    store.commit().unwrap();
+    store.put_run(&run(1, &ann, 2)).unwrap();
+    store.roll_back().unwrap();
+    assert_eq!(spent(), [8, 0].map(Su::whole));
+    store.put_run(&run(5, &bob, 1)).unwrap();
+    assert_eq!(spent(), [6, 1].map(Su::whole));
+    store.commit().unwrap();
+    assert_eq!(spent(), [6, 1].map(Su::whole));
 }

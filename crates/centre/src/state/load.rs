@@ -90,7 +90,7 @@ impl Centre {
                 .entry(run.owner.project.clone())
                 .or_default()
                 .pin(&run.detail.hold);
-            runs.extend(run.billing.is_none().then_some((run.job, run)));
+            runs.extend((!run.is_on_slurm()).then_some((run.job, run)));
         }
         for record in self.store.live_jobs()? {
             let run = runs.remove(&record.job.id).map(|run| {
@@ -131,7 +131,7 @@ impl Centre {
                 .store
                 .open_runs()?
                 .iter()
-                .filter(|run| run.billing.is_some())
+                .filter(|run| run.is_on_slurm())
                 .count(),
         };
         if left_behind > 0 {

@@ -49,8 +49,8 @@ impl Centre {
             return Err(no_such_job(job).into());
         };
         runs.retain(|run| {
-            (&run.cluster, &run.owner.user, run.billing.is_some())
-                == (&last.cluster, &last.owner.user, last.billing.is_some())
+            (&run.cluster, &run.owner.user, run.is_on_slurm())
+                == (&last.cluster, &last.owner.user, last.is_on_slurm())
         });
         let reused = runs.windows(2).rposition(|pair| {
             pair[1]
@@ -178,7 +178,7 @@ fn line(mut run: RunRecord, now: Time) -> ReceiptRun {
         nodes: hostlist::fold(run.detail.shares.iter().map(|share| share.node.as_str()))
             + &run.detail.node_list,
         runaway: run.runaway,
-        on_slurm: run.billing.is_some(),
+        on_slurm: run.is_on_slurm(),
         allocation: run.allocation,
         submitted: run.submitted,
         started: run.started,

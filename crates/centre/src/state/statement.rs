@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use ledger::{Audit, EntryKind};
+use ledger::{Audit, Difference, EntryKind};
 use protocol::{AuditReport, GetStatement, RefusalKind, Reply, Statement, StatementLine, UsageRow};
+use sched::Owner;
 use site::{Su, Time};
 use store::Store;
 use store::reports::{BROUGHT_FORWARD, Flow, Movement, Place, Span};
@@ -139,6 +140,11 @@ pub fn audit_store(
     let mut audit = Audit::default();
     let mut wallets = store.wallets()?;
     let (mut entries, mut runs) = (0, 0);
+    // What each has spent: as it is stored, and by their runs.
+    let mut members = BTreeMap::new();
+    for UsageRow { project, user, su } in store.spending(None)? {
+        members.insert(Owner { project, user }, (su, Su::ZERO));
+    }
     store.each_entry(|number, entry| {
         entries += 1;
         audit.entry(number, entry);
@@ -157,12 +163,24 @@ pub fn audit_store(
                 .or_default()
                 .pin(&run.detail.hold);
         }
+        members.entry(run.owner).or_default().1 += run.charge - run.refunded;
     })?;
+    let mut differences = audit.finish(&wallets);
+    for (Owner { project, user }, (stored, derived)) in members {
+        if stored != derived {
+            differences.push(Difference::Member {
+                project,
+                user,
+                stored,
+                derived,
+            });
+        }
+    }
     Ok(AuditReport {
         wallets: wallets.len(),
         entries,
         runs,
-        differences: audit.finish(&wallets),
+        differences,
         slurm: Vec::new(),
         runaways,
     })

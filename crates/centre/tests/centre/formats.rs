@@ -19,18 +19,19 @@ fn kept(format: usize) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/formats/{format}.db.gz"))
 }
 
+fn unpack(format: usize, folder: &Path) -> PathBuf {
+    let path = folder.join("store.db");
+    let packed = File::open(kept(format)).expect("run `cargo test -- --ignored keep_a_store`");
+    let mut store = File::create(&path).unwrap();
+    io::copy(&mut GzDecoder::new(packed), &mut store).unwrap();
+    path
+}
+
 #[test]
 fn every_format_opens_with_its_money_jobs_and_tickets() {
     for format in 1..=store::FORMAT {
         let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("store.db");
-        let packed = File::open(kept(format)).expect("run `cargo test -- --ignored keep_a_store`");
-        io::copy(
-            &mut GzDecoder::new(packed),
-            &mut File::create(&path).unwrap(),
-        )
-        .unwrap();
-
+        let path = unpack(format, folder.path());
         let rig = &mut Rig::over(Store::open(&path).unwrap(), SITE);
         rig.wait(30);
         rig.audit();
@@ -51,6 +52,20 @@ fn every_format_opens_with_its_money_jobs_and_tickets() {
         rig.end(JobId(2), Ending::Exited(0), None);
         rig.audit();
     }
+}
+
+#[test]
+fn the_audit_names_a_member_whose_total_has_been_changed() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = unpack(store::FORMAT, folder.path());
+    let by_hand = rusqlite::Connection::open(&path).unwrap();
+    by_hand.execute_batch("UPDATE spending SET su = 0").unwrap();
+    let mut rig = Rig::over(Store::open(&path).unwrap(), SITE);
+    let differences = rig.call("root", RunAudit).unwrap().differences;
+    assert_eq!(
+        Vec::from_iter(differences.iter().map(ToString::to_string)),
+        ["p: ann is said to have spent 0 SU, but their runs come to 50 SU"]
+    );
 }
 
 #[test]

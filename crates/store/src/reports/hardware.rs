@@ -51,7 +51,7 @@ impl Hardware {
     /// Slurm does not say how much of each node a run had, so it is shared out by their sizes.
     fn place(&self, run: &RunRecord) -> Option<Vec<Part>> {
         let site = self.site.as_ref()?;
-        if run.billing.is_some() && run.cluster != site.name {
+        if run.is_on_slurm() && run.cluster != site.name {
             return None;
         }
         let node = |name: &str| self.nodes.get(name).copied();

@@ -1,7 +1,9 @@
 //! Keeping the sums of runs. A run that is written again is taken out as it was, and put in as it is.
 
+use protocol::UsageRow;
 use rusqlite::params;
 use rustc_hash::FxHashMap;
+use sched::Owner;
 use site::{PartitionName, ProjectName, Su, UserName};
 
 use super::ended::Ended;
@@ -36,6 +38,7 @@ pub struct Wait {
 
 #[derive(Default)]
 pub(super) struct Tally {
+    spending: FxHashMap<Owner, Su>,
     usage: FxHashMap<(Day, ProjectName, UserName), Usage>,
     waits: FxHashMap<(Day, WaitClass), Wait>,
     load: FxHashMap<(i64, String), Step>,
@@ -58,19 +61,37 @@ impl Wait {
 }
 
 impl Store {
-    /// Call it before `run` replaces what is stored. Returns the placement to store with it.
-    pub(crate) fn tally(&self, run: &RunRecord, is_known: bool) -> Result<Vec<Part>> {
+    /// Charges less refunds, with those that have yet to be committed.
+    pub fn spent_by(&self, owner: &Owner) -> Result<Su> {
+        let sql = "SELECT ifnull(sum(su), 0) FROM spending WHERE project = ?1 AND user = ?2";
+        let names = [owner.project.as_str(), owner.user.as_str()];
+        let stored = self.one(sql, names, |row| row.get(0).map(Su))?;
+        let tally = self.sums.runs.borrow();
+        Ok(stored + tally.spending.get(owner).copied().unwrap_or_default())
+    }
+
+    /// Call it before `run` replaces what is stored, which has spent `before`. Returns the placement
+    /// to store with it.
+    pub(crate) fn tally(&self, run: &RunRecord, before: Option<UsageRow>) -> Result<Vec<Part>> {
         const STORED: &str = concat!(
             include_str!("../../sql/reports/select_ended.sql"),
             "WHERE id = ?1 AND ended IS NOT NULL"
         );
-        let old = is_known.then(|| self.all(STORED, [Unsigned(run.id.0)], Ended::read));
+        let old = before
+            .is_some()
+            .then(|| self.all(STORED, [Unsigned(run.id.0)], Ended::read));
         let old = old.transpose()?.and_then(|mut rows| rows.pop());
         let new = match run.ended {
             Some(at) => Some(Ended::of(run, at, self.placement(run)?)),
             None => None,
         };
         let tally = &mut *self.sums.runs.borrow_mut();
+        if let Some(UsageRow { project, user, su }) = before.filter(|row| row.su != Su::ZERO) {
+            *tally.spending.entry(Owner { project, user }).or_default() -= su;
+        }
+        if run.charge != Su::ZERO {
+            *tally.spending.entry(run.owner.clone()).or_default() += run.charge - run.refunded;
+        }
         for (run, sign) in [(&old, -1), (&new, 1)] {
             run.iter().for_each(|run| tally.add(run, sign));
         }
@@ -95,6 +116,12 @@ impl Tally {
     }
 
     pub(super) fn write(self, store: &Store) -> Result<()> {
+        for (owner, su) in self.spending {
+            store.write(
+                "INSERT INTO spending VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET su = su + ?3",
+                params![owner.project.as_str(), owner.user.as_str(), su.0],
+            )?;
+        }
         if self.usage.is_empty() {
             return Ok(());
         }
