@@ -1,7 +1,7 @@
 //! Opening the file, and bringing its format up to date.
 
 use std::fs::File;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::Duration;
 
@@ -32,6 +32,8 @@ pub const FORMAT: usize = MIGRATIONS.len();
 
 /// "hpcs", in SQLite's header.
 const APPLICATION_ID: i32 = 0x6870_6373;
+
+const USER_VERSION_AT: u64 = 60;
 
 const CACHE_KIB: i32 = 16 << 10;
 /// Many runs change a page of an index for each user and project. Pages that the cache cannot hold
@@ -134,6 +136,19 @@ impl Store {
         {
             Some(&(_, kind)) => Err(Error::SharedFileSystem { path: path(), kind }),
             None => Ok(()),
+        }
+    }
+
+    /// Refuses a newer format by the header alone, for a file that is being written without SQLite.
+    pub fn check_header(path: &Path) -> Result<()> {
+        let mut format = [0; 4];
+        let _ = File::open(path).and_then(|file| file.read_exact_at(&mut format, USER_VERSION_AT));
+        match u32::from_be_bytes(format) as usize {
+            ..=FORMAT => Ok(()),
+            found => Err(Error::Newer {
+                path: path.to_owned(),
+                found,
+            }),
         }
     }
 

@@ -37,6 +37,8 @@ pub struct News {
     pub was_primary: bool,
     /// Why it is not following.
     pub trouble: Option<String>,
+    /// Why it could not take over, however well it follows.
+    pub unfit: Option<String>,
 }
 
 impl News {
@@ -72,6 +74,9 @@ pub fn follow(_: &Lock, home: &Home, site: &Site, stepped_down: impl FnOnce()) -
         let mut now = news.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let role = Role::load(home).unwrap_or_default();
         (now.term, now.was_primary) = (role.term, role.was_primary);
+        now.unfit = Store::check_header(&home.store())
+            .err()
+            .map(|why| why.to_string());
         if now != written
             && (at.elapsed() > TICK * 10 || now.following != written.following || written.pid == 0)
         {

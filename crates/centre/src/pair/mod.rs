@@ -232,6 +232,11 @@ pub fn promote(home: &Home, site: &Site, other_is_off: bool) -> Result<()> {
             remedy,
         ));
     }
+    // Before the fence, which would switch off the one host that can serve.
+    if role.is_standby {
+        Store::check_header(&home.store())
+            .map_err(|error| Fault::new(error.to_string(), "nothing was changed"))?;
+    }
     let pair = match settings.hosts.iter().position(|own| *own == role.address) {
         Some(place) => Pair::with(home, settings, Key::read(&settings.key_file), place)?,
         None => Pair::listen(home, settings, true)?.0,

@@ -73,9 +73,12 @@ pub fn show(global: &Global, news: &News) -> Outcome {
             ),
             (_, None) => writeln!(out, "It has not caught up since it started."),
         }?;
-        (news.trouble.iter()).try_for_each(|why| {
-            writeln!(out, "warning: it cannot follow: {}", output::paragraph(why))
-        })
+        for (deed, why) in [("follow", &news.trouble), ("take over", &news.unfit)] {
+            if let Some(why) = why {
+                writeln!(out, "warning: it cannot {deed}: {}", output::paragraph(why))?;
+            }
+        }
+        Ok(())
     })
 }
 

@@ -125,6 +125,23 @@ fn a_fence_must_succeed() {
 }
 
 #[test]
+fn a_standby_that_cannot_read_its_store_says_so_and_fences_nobody() {
+    let [first, second] = pair("fence = ['sh', '{work}/fence']");
+    second.write("fence", "touch fenced");
+    first.kill_daemon();
+    second.ok(&["down"]);
+    let store = second.home().join("store.db");
+    let mut bytes = fs::read(&store).unwrap();
+    // The last byte of SQLite's `user_version`. Its journal would write that again.
+    bytes[63] = 99;
+    fs::write(store, bytes).unwrap();
+    fs::remove_file(centre::Home::at(&second.home()).unwrap().standby_journal()).unwrap();
+    assert_has(&second.ok(&["standby"]), "cannot take over");
+    assert_has(&second.refused(&["promote"]), "has format 99");
+    assert!(!second.work().join("fenced").exists());
+}
+
+#[test]
 fn a_primary_that_was_only_frozen_stops_when_it_wakes() {
     let [first, second] = pair("lossless = true");
     let frozen = pid(&first);
