@@ -35,16 +35,19 @@ impl Driver {
         })
     }
 
+    pub fn person(&self, user: &UserName) -> Person {
+        Person {
+            name: user.clone(),
+            ..self.caller
+        }
+    }
+
     pub fn call<O: Operation>(
         &mut self,
         user: &UserName,
         operation: O,
     ) -> std::result::Result<O::Reply, Fault> {
-        let request = operation.into();
-        let person = Person {
-            name: user.clone(),
-            ..self.caller
-        };
+        let (request, person) = (operation.into(), self.person(user));
         let reply = match is_read(&request) {
             false => self.centre.change(&person, request, self.now)?,
             true => match self.centre.read(&person, &request, self.now)? {

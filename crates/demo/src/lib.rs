@@ -7,6 +7,7 @@ mod cast;
 mod disks;
 mod driver;
 mod present;
+mod tickets;
 mod workload;
 mod year;
 

@@ -48,6 +48,7 @@ pub fn arrange(driver: &mut Driver, projects: &[Project]) -> Result {
     })?;
     propose(driver, projects)?;
     close(driver, projects)?;
+    crate::tickets::open(driver, projects)?;
     crate::disks::measure(driver, driver.now)?;
     queue(driver, projects)
 }

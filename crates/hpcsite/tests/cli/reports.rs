@@ -183,6 +183,12 @@ fn the_demo_is_a_real_centre_and_leaves_nothing() {
     });
     assert_eq!([&status()["projects"], &status()["nodes_out"]], [54, 1]);
     assert_has(started["link"].as_str().unwrap(), "http://");
+    let board: Value = serde_json::from_str(&ask(&["desk", "board", "--json"])).unwrap();
+    let counts = board["columns"].as_array().unwrap().iter();
+    assert_eq!(
+        Vec::from_iter(counts.map(|column| &column["count"])),
+        [1; 7]
+    );
     let last = ask(&["statement", "proj2014"]);
     assert_has(&last, "proj2014: final statement (simulated)");
     assert_has(&last, "1. A placeholder for a paper");
