@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use crate::harness::{Centre, Ran, SMALL_SITE};
+use crate::harness::{Centre, Ran, SMALL_SITE, assert_has, eventually};
 
 const PRETENDER: &str = concat!(
     env!("CARGO_MANIFEST_DIR"),
@@ -220,4 +220,30 @@ fn adopting_changes_nothing_in_slurm() {
         (cluster.0.read("etc/slurm.conf"), cluster.changing_calls()),
         (before, Vec::new())
     );
+}
+
+#[test]
+fn advice_on_default_times_is_sought_seldom_and_never_stops_enforcing() {
+    let cluster = Cluster(Centre::empty());
+    let bin = cluster.0.work().join("bin");
+    fs::create_dir(&bin).unwrap();
+    for name in ["sacct", "sacctmgr", "scontrol", "sinfo", "squeue"] {
+        symlink(PRETENDER.replace("pretend-", "empty-"), bin.join(name)).unwrap();
+    }
+    cluster.describe("manage = 'wallets'\npoll = '1s'");
+    for line in ["up", "project add p1 --grant 10", "slurm sync"] {
+        let ran = cluster.run(line);
+        assert_eq!(ran.status, 0, "{ran:?}");
+    }
+    let calls = |start| cluster.0.read("calls").matches(start).count();
+    assert!(calls("sacctmgr -i add qos name=p1") > 0);
+
+    let (asked, cycles) = (calls("sinfo "), calls("scontrol show config"));
+    eventually("three more cycles", || {
+        calls("scontrol show config") >= cycles + 3
+    });
+    assert!(asked > 0 && calls("sinfo ") == asked);
+
+    cluster.0.write("partitions", "main|n/a\ndevel|10:00\n");
+    assert_has(&cluster.run("slurm sync").stderr, "DefaultTime to main\n");
 }

@@ -88,7 +88,8 @@ pub fn explain(
                 project.name,
                 left(&project.balance)
             ));
-            let untimed = slurm.without_default_time()?;
+            // Only a hint, so the rest is told without it.
+            let untimed = slurm.without_default_time().unwrap_or_default();
             if untimed
                 .iter()
                 .any(|name| queued.partitions.split(',').any(|own| own == name))

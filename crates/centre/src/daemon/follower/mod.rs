@@ -67,6 +67,7 @@ pub struct Follower {
     emptied: BTreeMap<ClusterName, BTreeSet<ProjectName>>,
     /// The accounts that were last adopted.
     adopted: Option<Accounts>,
+    untimed: BTreeMap<ClusterName, wallets::Untimed>,
     has_cycled: bool,
     /// The faults of the cycle before, which are not logged again.
     logged: Vec<String>,
@@ -99,6 +100,7 @@ impl Follower {
             movements_sent: None,
             emptied: BTreeMap::new(),
             adopted: None,
+            untimed: BTreeMap::new(),
             has_cycled: false,
             logged: Vec::new(),
             report: Synced::default(),
@@ -114,6 +116,10 @@ impl Follower {
                 std::thread::sleep(Duration::from_secs(1));
                 continue;
             };
+            // Whoever asks for a whole cycle may just have followed its advice.
+            if askers.iter().any(|asker| !asker.sync.runs_only) {
+                self.untimed.values_mut().for_each(|it| it.asked = None);
+            }
             let (dry, real): (Vec<_>, Vec<_>) =
                 askers.drain(..).partition(|asker| asker.sync.dry_run);
             if !dry.is_empty() {

@@ -1,12 +1,23 @@
 //! Sending wallets, and reading back the counters that Slurm keeps for them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
 
-use site::{Manage, ProjectName, Site};
+use site::{ClusterName, Manage, ProjectName, Site};
 use slurm::live::{Accounts, Counters, Slurm, SlurmError};
 
 use super::{Follower, Reading, Trouble};
 use crate::state::Cluster;
+
+const ADVICE_LASTS: Duration = Duration::from_secs(600);
+
+/// A cluster's partitions that have no `DefaultTime`.
+#[derive(Default)]
+pub(super) struct Untimed {
+    /// `None` makes the next cycle ask.
+    pub asked: Option<Instant>,
+    partitions: Vec<String>,
+}
 
 impl Follower {
     /// Sends wallets to the clusters that were read. `all_read` says whether those are all.
@@ -43,13 +54,7 @@ impl Follower {
                     words.join(",")
                 ));
             }
-            if let names @ [_, ..] = &slurm.without_default_time()?[..] {
-                self.notes.insert(format!(
-                    "{} may hold jobs that name no --time, whatever their wallets have: give a DefaultTime to {}",
-                    cluster.name,
-                    names.join(", ")
-                ));
-            }
+            self.note_untimed(slurm, &cluster.name);
             sent = wallets(self)?;
             if enforces && let Err(error) = self.cancel_barred(slurm, &cluster.name, &sent) {
                 self.report
@@ -96,6 +101,26 @@ impl Follower {
             })?;
         }
         Ok(())
+    }
+
+    /// This is only advice, so what was last heard stands if `sinfo` fails.
+    fn note_untimed(&mut self, slurm: &Slurm, cluster: &ClusterName) {
+        let untimed = self.untimed.entry(cluster.clone()).or_default();
+        if untimed
+            .asked
+            .is_none_or(|then| then.elapsed() >= ADVICE_LASTS)
+        {
+            untimed.asked = Some(Instant::now());
+            if let Ok(partitions) = slurm.without_default_time() {
+                untimed.partitions = partitions;
+            }
+        }
+        if !untimed.partitions.is_empty() {
+            self.notes.insert(format!(
+                "{cluster} may hold jobs that name no --time, whatever their wallets have: give a DefaultTime to {}",
+                untimed.partitions.join(", ")
+            ));
+        }
     }
 
     /// Tells the centre each project's counter: its QoS's, or else its account's.
