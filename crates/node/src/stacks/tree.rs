@@ -150,6 +150,9 @@ impl Merger {
             return parent;
         } else if depth <= 2 && is_start(frame) {
             return 0;
+        } else if parent == 0 && frame.starts_with("?? in libc.so") {
+            // The same, on a host that lacks the C library's debugging symbols.
+            return 0;
         }
         let call = mpi_call(frame);
         let (name, count) = (self.word(call.unwrap_or(frame)), self.places.len() as u32);

@@ -28,6 +28,16 @@ fn odd(tree: &Tree) -> String {
 }
 
 #[test]
+fn a_stack_begins_at_main_without_the_c_librarys_symbols() {
+    let nameless = "\t?? in libc.so.6\n";
+    let records = rank(0, 1, "solve qsort", "0,running,").replace("\tqsort\n", nameless);
+    let main = "\tmain\n";
+    let stripped = records.replacen(main, &format!("{nameless}n0\tframe\t0{main}"), 1);
+    let tree = merge(&stripped, Style::default()).unwrap().to_string();
+    assert_has(&tree, "\n\nmain  [rank 0]\nsolve\n?? in libc.so.6\n");
+}
+
+#[test]
 fn ranks_that_wait_alike_are_one_branch_and_the_rest_stand_out() {
     let records = (0..11).map(|number| match number {
         5 => rank(5, 12, "solve lock<T>&", "0,asleep in futex,"),
