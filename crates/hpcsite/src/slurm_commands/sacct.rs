@@ -140,6 +140,9 @@ fn each_page(
                 && node_counts.contains(&row.allocation.nodes)
                 && core_counts.contains(&row.allocation.cores)
         });
+        if options.has("array") {
+            rows = rows.iter().flat_map(JobRow::each_task).collect();
+        }
         take(rows)?;
         query.after = page.next;
         if query.after.is_none() {

@@ -2,7 +2,9 @@
 
 use std::ffi::OsString;
 
+use nix::unistd::Uid;
 use protocol::{Filter, GetQueue, State};
+use site::Seconds;
 use slurm::format;
 use slurm::options::{Options, SQUEUE};
 use slurm::report::{JobRow, queue};
@@ -66,6 +68,12 @@ fn chosen(options: &Options, forecast: bool) -> Outcome<Vec<JobRow>> {
         });
     let (licences, reservations) = (list("licenses")?, list("reservation")?);
     let nodes = options.list("nodelist", syntax::hosts)?.concat();
+    let not_of = (options.has("notme")).then(|| common::user_name(Uid::effective()));
+    let span = |name| {
+        let time = options.parse(name, syntax::duration);
+        time.map(|time| time.map(|time| time.unwrap_or(Seconds(u64::MAX))))
+    };
+    let (over, under) = (span("running-over")?, span("running-under")?);
     let filter = Filter {
         jobs: named.iter().map(JobSelector::reference).collect(),
         users: common::users(options, "user")?,
@@ -105,6 +113,9 @@ fn chosen(options: &Options, forecast: bool) -> Outcome<Vec<JobRow>> {
     rows.retain(|row| {
         let needs = |(name, _): &(String, u32)| licences.contains(name);
         states.contains(&row.state)
+            && not_of.as_deref() != Some(row.job.owner.user.as_str())
+            && over.is_none_or(|over| row.run.is_some() && row.elapsed() > over)
+            && under.is_none_or(|under| row.run.is_some() && row.elapsed() < under)
             && among(&reservations, row.reservation())
             && (licences.is_empty() || row.job.demand.licences.iter().any(needs))
             && (nodes.is_empty() || row.is_on_any(&nodes))

@@ -32,6 +32,13 @@ fn squeue_lists_as_slurm_does() {
         ),
         "   1 4\n 2_4 1\n"
     );
+    assert_eq!(
+        ok(&centre, "sacct -nPX --array -j2 -o JobID"),
+        "2_3\n2_4\n2_5\n"
+    );
+    assert_eq!(ok(&centre, "squeue -h --notme"), "");
+    assert_eq!(ok(&centre, "squeue -h --running-under=1-0 -o %i"), "1\n");
+    assert_eq!(ok(&centre, "squeue -h --running-over=1-0"), "");
     assert_eq!(ok(&centre, "squeue -hs -o %i"), "1.batch\n");
     assert_eq!(ok(&centre, "squeue -h -t suspended"), "");
     assert_eq!(centre.json(&["squeue", "-w", "n1"])[0]["job_id"], "1");

@@ -111,7 +111,12 @@ fn by_name(command: &Command, name: &str) -> Result<&'static Opt, ParseError> {
     }
     let starts_so = |option: &&Opt| !name.is_empty() && option.names().any(|n| n.starts_with(name));
     let shown = site::text::printable(name);
-    match command.options().filter(starts_so).collect::<Vec<_>>()[..] {
+    let mut fitting = Vec::from_iter(command.options().filter(starts_so));
+    // A later release's option takes no abbreviation away from a script.
+    if fitting.iter().any(|option| !option.is_later) {
+        fitting.retain(|option| !option.is_later);
+    }
+    match fitting[..] {
         [only] => Ok(only),
         [] => {
             let remedy = match suggest::nearest(name, command.options().map(|option| option.long)) {

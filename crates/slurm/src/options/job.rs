@@ -37,6 +37,9 @@ const NO_CLOCKS: &str = "clock speeds and power are left to the host";
 const NO_BOOTING: &str = "nodes are never rebooted for a job";
 const NO_STAGING: &str = "stage files in the job's script";
 const AS_YOURSELF: &str = "a job runs as whoever submits it";
+const NO_BLOCKS: &str = "nodes are not grouped into blocks";
+const NO_PORTS: &str = "ports are not scheduled";
+const OWN_CONTAINER: &str = "start the container in the job, as with `apptainer exec`";
 const NO_COPYING: &str = "every node sees the same files";
 
 #[rustfmt::skip]
@@ -113,11 +116,23 @@ const JOB: &[Opt] = &[
     refused("deadline", "use --time, and `hpcsite job why` for the expected start").value("WHEN"),
     refused("priority", "use --nice").value("N"),
     refused("reboot", NO_BOOTING),
-    refused("container", "start the container in the job, as with `apptainer exec`").value("BUNDLE").env("CONTAINER"),
+    refused("container", OWN_CONTAINER).value("BUNDLE").env("CONTAINER"),
     refused("bb", NO_STAGING).value("SPEC"),
     refused("bbf", NO_STAGING).value("FILE"),
     refused("uid", AS_YOURSELF).value("USER"),
     refused("gid", AS_YOURSELF).value("GROUP"),
+    no_effect("extra", "--comment keeps text with a job, and --constraint chooses nodes").value("TEXT").later(),
+    no_effect("tres-bind", "--gpus-per-task gives each task its own GPUs").value("BINDINGS").later(),
+    no_effect("segment", NO_BLOCKS).value("N").later(),
+    no_effect("spread-segments", NO_BLOCKS).later(),
+    no_effect("consolidate-segments", NO_BLOCKS).later(),
+    no_effect("stepmgr", "each job's supervisor runs its steps").later(),
+    no_effect("oom-kill-step", "memory is limited for the job as a whole").optional("0|1").later(),
+    no_effect("mem-update", "a job keeps the memory that it asked for").value("MARGIN@DELAY").later(),
+    refused("tres-per-task", "use --cpus-per-task and --gpus-per-task").value("LIST").later(),
+    refused("resources", "use --licenses").value("NAMES").later(),
+    refused("container-id", OWN_CONTAINER).value("ID").later(),
+    refused("container-type", OWN_CONTAINER).value("TYPE").later(),
 ];
 
 #[rustfmt::skip]
@@ -142,6 +157,7 @@ const BATCH: &[Opt] = &[
     no_effect("batch", "the script runs on the job's first node").value("FEATURES").env("BATCH"),
     no_effect("get-user-env", "start the script with `#!/bin/bash -l` for a login environment").optional("MODE").env("GET_USER_ENV"),
     no_effect("propagate", "jobs have the centre's resource limits").optional("LIMITS"),
+    no_effect("resv-ports", NO_PORTS).optional("N").later(),
     refused("export-file", "use --export, or source the file in the script").value("FILE"),
     refused("overcommit", "ask for fewer tasks, and start more processes in the script").short('O').env("OVERCOMMIT"),
 ];
@@ -162,6 +178,7 @@ const ALLOCATION: &[Opt] = &[
     no_effect("bell", "no bell is rung").env("BELL"),
     no_effect("no-bell", "no bell is rung"),
     no_effect("get-user-env", "the command gets this environment").optional("MODE"),
+    no_effect("resv-ports", NO_PORTS).optional("N").later(),
     refused("overcommit", "ask for fewer tasks").short('O').env("OVERCOMMIT"),
 ];
 
@@ -193,7 +210,7 @@ const STEP: &[Opt] = &[
     no_effect("bcast-exclude", NO_COPYING).value("PATHS"),
     no_effect("compress", NO_COPYING).optional("TYPE"),
     no_effect("send-libs", NO_COPYING).optional("yes|no"),
-    no_effect("resv-ports", "ports are not scheduled").optional("N"),
+    no_effect("resv-ports", NO_PORTS).optional("N"),
     no_effect("msg-timeout", "there are no node daemons").value("SEC"),
     no_effect("slurmd-debug", "there are no node daemons").value("LEVEL"),
     no_effect("threads", "there are no node daemons").short('T').value("N"),
@@ -206,4 +223,10 @@ const STEP: &[Opt] = &[
     refused("epilog", "run it after srun").value("PROGRAM"),
     refused("task-prolog", "wrap the command in a script").value("PROGRAM"),
     refused("task-epilog", "wrap the command in a script").value("PROGRAM"),
+    no_effect("treewidth", "there are no node daemons").value("N").later(),
+    refused("external-launcher", "run `mpirun` in the job, or use --overlap").later(),
+    refused("async", "end the line with &, and `wait` for it").later(),
+    refused("parsable", "use `sbatch --parsable`").later(),
+    refused("ignore-signals", "have the tasks ignore them, as with `trap`").value("SIGNALS").later(),
+    refused("wait-for-children", "end the task's script with `wait`").later(),
 ];

@@ -364,6 +364,17 @@ mod tests {
     }
 
     #[test]
+    fn a_later_releases_options_are_known_and_take_no_abbreviation_away() {
+        let options = read(&SBATCH, "--res=a --spread --ext=1:2 --seg=4").unwrap();
+        for name in ["reservation", "spread-job", "extra-node-info", "segment"] {
+            assert!(options.has(name), "{name}");
+        }
+        assert!(read(&SQUEUE, "--noh").unwrap().has("noheader"));
+        let refusal = read(&SRUN, "--tres-per-task=cpu=2").unwrap_err();
+        assert!(refusal.contains("use --cpus-per-task"), "{refusal}");
+    }
+
+    #[test]
     fn options_without_effect_are_named_once() {
         let warnings = read(&SBATCH, "--qos=low --qos=high").unwrap().warnings();
         assert!(matches!(&warnings[..], [one] if one.starts_with("--qos has no effect")));

@@ -57,6 +57,11 @@ const HELP_FORMAT: Opt = honoured("helpformat", "List the fields").short('e');
 const LONG: Opt = honoured("long", "Show more columns").short('l');
 const ALL: Opt = honoured("all", "Include every partition, as always").short('a');
 const HIDE: Opt = no_effect("hide", "no partition is hidden");
+const EXPAND_PATTERNS: Opt = no_effect(
+    "expand-patterns",
+    "a job's files have their real names once it has started",
+)
+.later();
 const JSON: Opt = honoured("json", "Print JSON, in hpcsite's own schema");
 
 #[rustfmt::skip]
@@ -94,6 +99,11 @@ pub static SQUEUE: Command = command("squeue", "SQUEUE_", "[JOBS]", "Show the jo
     no_effect("qos", "every job has the QoS `normal`").short('q').value("NAMES").env("QOS"),
     no_effect("priority", "a job is listed once, with all its partitions").short('P'),
     no_effect("array-unique", "pending tasks are grouped as they are stored"),
+    honoured("notme", "Only other people's jobs").later(),
+    honoured("running-over", "Only jobs that have run for longer than this").value("TIME").later(),
+    honoured("running-under", "Only jobs that have run for less than this").value("TIME").later(),
+    no_effect("only-job-state", "every field is as quick to get").later(),
+    EXPAND_PATTERNS,
 ], REPORT, LONG_INFORMATION]);
 
 #[rustfmt::skip]
@@ -118,6 +128,8 @@ pub static SCANCEL: Command = command("scancel", "SCANCEL_", "[JOB[_TASKS][.STEP
     no_effect("hurry", "there are no burst buffers").short('H'),
     refused("qos", "choose jobs by --account or --partition").short('q').value("NAME").env("QOS"),
     refused("sibling", "there is one cluster").value("NAME"),
+    no_effect("cron", "there is no scrontab").short('c').later(),
+    no_effect("admin-comment", "only who cancelled a job is recorded").value("TEXT").later(),
 ], INFORMATION]);
 
 #[rustfmt::skip]
@@ -132,6 +144,7 @@ pub static SINFO: Command = command("sinfo", "SINFO_", "", "Show partitions and 
     honoured("list-reasons", "Show why nodes are drained or down").short('R'),
     honoured("reservation", "Show reservations").short('T'),
     honoured("exact", "Group only nodes that are alike, as always").short('e'),
+    no_effect("future", "there are no future nodes").short('F').later(),
     LONG, LETTERS, NAMES, SORT, NO_HEADER.short('h'), NO_CONVERT, ITERATE, ALL, HIDE, VERBOSE,
 ], REPORT, LONG_INFORMATION]);
 
@@ -162,6 +175,8 @@ pub static SACCT: Command = command("sacct", "SACCT_", "", "Show jobs past and p
     no_effect("completion", "there is one record of jobs").short('c'),
     no_effect("use-local-uid", "users are recorded by name"),
     no_effect("whole-hetjob", "there are no heterogeneous jobs").optional("yes|no"),
+    honoured("array", "One line for each waiting task of an array").later(),
+    EXPAND_PATTERNS,
     refused("truncate", "`hpcsite wallet statement` gives the use in a period").short('T'),
     refused("env-vars", "print the environment in the job's script"),
     refused("file", "`hpcsite` reads only its own records").short('f').value("FILE"),
@@ -225,6 +240,7 @@ List projects as Slurm's accounts. `hpcsite project` changes them. COMMAND is:
     honoured("readonly", "Change nothing, as always").short('r'),
     no_effect("immediate", "nothing is changed, so nothing is asked").short('i'),
     no_effect("quiet", "only the listing is printed").short('Q'),
+    refused("yaml", "use --json").later(),
     JSON, VERBOSE,
 ], PARSABLE, INFORMATION]);
 

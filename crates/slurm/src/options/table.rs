@@ -23,6 +23,8 @@ pub struct Opt {
     /// The environment variable that also sets it, less the command's prefix.
     pub variable: Option<&'static str>,
     pub support: Support,
+    /// Slurm added it after the release that hpcsite follows.
+    pub is_later: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +66,7 @@ impl Opt {
             takes: Takes::Nothing,
             variable: None,
             support,
+            is_later: false,
         }
     }
 
@@ -98,6 +101,13 @@ impl Opt {
     pub(super) const fn env(self, suffix: &'static str) -> Self {
         Self {
             variable: Some(suffix),
+            ..self
+        }
+    }
+
+    pub(super) const fn later(self) -> Self {
+        Self {
+            is_later: true,
             ..self
         }
     }

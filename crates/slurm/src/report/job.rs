@@ -335,7 +335,7 @@ impl JobRow {
             .or_else(|| Some(self.start()? + self.time_limit()))
     }
 
-    pub(super) fn elapsed(&self) -> Seconds {
+    pub fn elapsed(&self) -> Seconds {
         let Some(run) = &self.run else {
             return Seconds::ZERO;
         };
