@@ -389,6 +389,7 @@ fn what_the_latest_releases_spell_anew_is_understood() {
     let folder = tempfile::tempdir().unwrap();
     let conf = "ClusterName=c\nSlurmctldHost=head\nSelectType=select/cons_tres\n\
                 NodeFeaturesPlugins=knl_generic\n\
+                SlurmctldPlugstack=nonstop\nTopologyPlugin=topology/3d_torus\n\
                 NodeName=n1 CPUs=4 RealMemory=1000\n\
                 PartitionName=whole Nodes=n1 Exclusive=NODE\n\
                 PartitionName=shared Nodes=n1 ExclusiveUser=YES\n";
@@ -405,6 +406,8 @@ fn what_the_latest_releases_spell_anew_is_understood() {
     assert_eq!(changes(&plan), [""; 0]);
     for (breaks, said) in [
         (true, "from 25.11, NodeFeaturesPlugins=knl_generic is gone"),
+        (true, "from 24.11, SlurmctldPlugstack=nonstop is refused"),
+        (true, "from 26.05, TopologyPlugin=topology/3d_torus is gone"),
         (false, "from 26.05, ExclusiveUser=YES is now"),
     ] {
         let mut concerns = plan.concerns.iter();
@@ -412,6 +415,69 @@ fn what_the_latest_releases_spell_anew_is_understood() {
             concerns.any(|it| it.breaks == breaks && it.message.contains(said)),
             "{said}"
         );
+    }
+}
+
+#[test]
+fn each_power_action_is_adopted_as_a_line_of_its_own() {
+    let folder = tempfile::tempdir().unwrap();
+    let actions = "PowerAction=on Location=slurmctld Program=\"/bin/power on\"\n\
+                   PowerAction=off Location=slurmd Program=/bin/halt\n";
+    let conf = "ClusterName=c\nSlurmctldHost=head\nNodeName=n1 CPUs=4 RealMemory=1000\n\
+                PartitionName=main Nodes=n1\n";
+    fs::write(folder.path().join("slurm.conf"), [conf, actions].concat()).unwrap();
+    let again = rendered(&adopted(folder.path()).0, SlurmFile::Slurm);
+    assert!(again.contains(actions), "{again}");
+}
+
+#[test]
+fn a_site_without_cgroups_switches_them_off_where_slurmd_would_set_them_up() {
+    let plugin = |version, more: &str| {
+        let files = render(&tara(more), &target(version)).unwrap().files;
+        let mut documents = files.iter().filter(|(file, _)| *file == SlurmFile::Cgroup);
+        let text = documents.next().unwrap().1.to_string();
+        (text.lines()).find_map(|line| Some(line.strip_prefix("CgroupPlugin=")?.to_owned()))
+    };
+    let off = "[slurm]\ncgroups = false\n";
+    for version in [SlurmVersion(24, 11), SlurmVersion::NEWEST] {
+        assert_eq!(plugin(version, off).unwrap(), "disabled");
+        assert_eq!(plugin(version, ""), None);
+        for line in [
+            "TaskPlugin=task/cgroup",
+            "Include more.conf",
+            "ProctrackType=",
+        ] {
+            let more = format!("{off}verbatim.slurm = '{line}'");
+            assert_eq!(plugin(version, &more), None, "{line}");
+        }
+    }
+    assert_eq!(plugin(OLDEST, off), None);
+}
+
+#[test]
+fn a_health_check_each_minute_draws_a_warning_where_slurm_would_log_an_error() {
+    let warns = |version, interval| {
+        let mut site = tara("[slurm]\nhooks = '/etc/hooks'");
+        (site.health.scheduled, site.health.interval) = (true, site::Seconds(interval));
+        let warnings = render(&site, &target(version)).unwrap().warnings;
+        warnings.iter().any(|it| it.contains("HealthCheckTimeout"))
+    };
+    assert!(warns(SlurmVersion(26, 5), 60));
+    assert!(!warns(SlurmVersion(26, 5), 61) && !warns(SlurmVersion(24, 11), 60));
+}
+
+#[test]
+fn adopting_leaves_cgroups_switched_on_or_off() {
+    for cgroup_conf in ["", "CgroupPlugin=disabled\n", "CgroupPlugin=cgroup/v2\n"] {
+        let (folder, newest) = (tempfile::tempdir().unwrap(), SlurmVersion::NEWEST);
+        let conf = "ClusterName=c\nSlurmctldHost=head\nProctrackType=proctrack/linuxproc\n\
+                    NodeName=n1 CPUs=4 RealMemory=1000\nPartitionName=main Nodes=n1\n";
+        fs::write(folder.path().join("slurm.conf"), conf).unwrap();
+        fs::write(folder.path().join("cgroup.conf"), cgroup_conf).unwrap();
+        let adopted = adopt(Source::from_files(folder.path(), newest).unwrap()).unwrap();
+        let site = Site::parse(&adopted.text).unwrap();
+        let plan = plan(&site, folder.path(), newest, newest);
+        assert_eq!(changes(&plan), [""; 0], "{cgroup_conf}");
     }
 }
 

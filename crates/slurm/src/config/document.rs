@@ -8,12 +8,13 @@ use site::text::printable;
 use site::{ParseError, limits};
 
 /// Keys that start a line which describes one thing, rather than the cluster.
-const HEADS: [&str; 10] = [
+const HEADS: [&str; 11] = [
     "NodeName",
     "PartitionName",
     "NodeSet",
     "DownNodes",
     "FrontendName",
+    "PowerAction",
     "Name",
     "SwitchName",
     "BlockName",

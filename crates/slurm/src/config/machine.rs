@@ -101,7 +101,7 @@ pub fn partitions(site: &Site, faults: &mut Faults) -> Vec<Vec<Pair>> {
             ),
             (partition.default, Pair::new("Default", "YES")),
             (true, Pair::new("MaxTime", Elapsed(partition.max_time))),
-            // Even if it is the maximum. Without it, 22.05 holds a job that has no --time against its
+            // Even if it is the maximum. Without it, Slurm holds a job that has no --time against its
             // wallet as if it ran for ever, which is a year.
             (
                 partition.default_time

@@ -149,6 +149,7 @@ fn values(site: &Site, target: &Target) -> HashMap<&'static str, Option<String>>
         ("proctrack",         either(cgroups, "proctrack/cgroup", "proctrack/pgid")),
         ("task_plugin",       if cgroups { always("task/cgroup,task/affinity") } else { either(stand_ins, "task/none", "task/affinity") }),
         ("gather",            either(cgroups, "jobacct_gather/cgroup", "jobacct_gather/linux")),
+        ("cgroup_plugin",     only_if(target.version >= CGROUPS_SWITCH_OFF && !may_use_cgroups(site), "disabled")),
         ("constrain",         only_if(cgroups, "yes")),
         ("mpi",               either(target.pmix, "pmix", "pmi2")),
         ("kill_wait",         always(site.scheduling.kill_wait.0.min(machine::MOST_U16))),
@@ -185,6 +186,21 @@ fn values(site: &Site, target: &Target) -> HashMap<&'static str, Option<String>>
 
 /// The first release with `MaxBatchRequeue`. Before it, the number is always five.
 const MAX_BATCH_REQUEUE: SlurmVersion = SlurmVersion(23, 2);
+
+const HEALTH_CHECK_TIMEOUT: SlurmVersion = SlurmVersion(26, 5);
+/// From here on, slurmd sets cgroups up even if no plugin uses them, and dies where it cannot.
+const CGROUPS_SWITCH_OFF: SlurmVersion = SlurmVersion(24, 11);
+
+/// A verbatim line, or a file that one includes, may choose one of their plugins.
+fn may_use_cgroups(site: &Site) -> bool {
+    let verbatim = site.slurm.verbatim.files.get(&SlurmFile::Slurm);
+    let mut lines = (verbatim.into_iter().flatten()).map(|line| line.trim().to_lowercase());
+    // Slurm tracks processes by cgroup unless it is told otherwise.
+    let may = |line: String| {
+        line.contains("cgroup") || line.starts_with("include") || line == "proctracktype="
+    };
+    site.slurm.cgroups || lines.any(may)
+}
 
 fn controller(site: &Site) -> &str {
     let first = |role| {
@@ -254,6 +270,12 @@ fn warnings(site: &Site, version: SlurmVersion) -> Vec<String> {
     if version < MAX_BATCH_REQUEUE && site.scheduling.max_requeues != 5 {
         warnings.push(format!(
             "max_requeues has no effect before Slurm {MAX_BATCH_REQUEUE}: it is always 5"
+        ));
+    }
+    let is_checked = site.health.scheduled && site.slurm.hooks.is_some();
+    if version >= HEALTH_CHECK_TIMEOUT && is_checked && site.health.interval <= Seconds::MINUTE {
+        warnings.push(format!(
+            "Slurm {version} logs an error unless its HealthCheckTimeout, a minute by default, is shorter than interval under [health]; lengthen that"
         ));
     }
     if site.scheduling.kill_wait.0 > machine::MOST_U16 {

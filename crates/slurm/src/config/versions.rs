@@ -54,15 +54,20 @@ const RULES: &[Rule] = {
         Rule(V(24, 5), Slurm, "SelectType=cray_aries SwitchType=cray_aries TaskPlugin=cray_aries ProctrackType=cray_aries JobSubmitPlugins=cray_aries", Breaks, "is gone with the support for Cray XC; choose another plugin"),
         Rule(V(24, 5), Slurm, "SelectType=linear", Differs, "no longer heeds topology/tree; use select/cons_tres for that"),
         Rule(V(24, 5), Topology, "BlockLevels", Breaks, "is replaced by BlockSizes"),
+        // These went in 24.11 at the latest.
+        Rule(V(24, 11), Slurm, "SlurmctldPlugstack", Breaks, "is refused; remove it"),
+        Rule(V(24, 11), Slurm, "TopologyPlugin=hypercube NodeFeaturesPlugins=knl_cray", Breaks, "is gone; choose another plugin"),
+        Rule(V(24, 11), Slurm, "CoreSpecPlugin ExtSensorsFreq ExtSensorsType PowerParameters PowerPlugin", Idle, "is gone; remove it"),
         Rule(V(25, 5), Slurm, "FrontendName", Breaks, "is gone with the support for front ends; run slurmd on the nodes"),
         Rule(V(25, 5), Slurm, "GetEnvTimeout", Idle, "is gone; remove it"),
         Rule(V(25, 5), Slurm, "TopologyPlugin", Differs, "gives way to topology.yaml, if there is one"),
         Rule(V(25, 11), Slurm, "AccountingStorageUser", Idle, "is defunct; remove it"),
         Rule(V(25, 11), Slurm, "JobContainerType", Differs, "is now NamespaceType, with namespace/tmpfs as its plugin"),
         Rule(V(25, 11), Slurm, "NodeFeaturesPlugins=knl_generic", Breaks, "is gone; remove it"),
+        Rule(V(26, 5), Slurm, "TopologyPlugin=3d_torus", Breaks, "is gone; choose another plugin"),
         Rule(V(26, 5), Slurm, "ExclusiveUser ExclusiveTopo", Differs, "is now Exclusive=USER or Exclusive=TOPO"),
         Rule(V(26, 5), Slurm, "SchedulerParameters=enable_job_state_cache", Idle, "has an option that is gone; remove that"),
-        Rule(V(26, 5), Slurm, "ProctrackType=cgroup", Differs, "no longer names cgroups job_ID; check the scripts and monitors that look for them"),
+        Rule(V(26, 5), Slurm, "ProctrackType=cgroup", Differs, "no longer names cgroups job_ID; check the scripts and monitors that look for them, or set CgroupJobIdPaths=yes in cgroup.conf"),
     ]
 };
 

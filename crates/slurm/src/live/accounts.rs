@@ -251,7 +251,7 @@ impl Slurm {
         )
     }
 
-    /// The partitions that have no `DefaultTime`. In these, Slurm 22.05 holds a job that names no
+    /// The partitions that have no `DefaultTime`. In these, Slurm holds a job that names no
     /// time as too dear for any limited wallet.
     pub fn without_default_time(&self) -> Result<Vec<String>, SlurmError> {
         let args = ["--noheader", "--all", "--format=%R|%L"];

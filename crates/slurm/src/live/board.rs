@@ -315,7 +315,12 @@ mod tests {
 
     #[test]
     fn a_job_that_was_sent_back_and_held_waits() {
-        for state in ["REQUEUE_HOLD", "SPECIAL_EXIT", "RESV_DEL_HOLD"] {
+        for state in [
+            "REQUEUE_HOLD",
+            "SPECIAL_EXIT",
+            "RESV_DEL_HOLD",
+            "EXPEDITING",
+        ] {
             let line = format!("7|{state}|ann|p|main|1|2|100|160|5:00|JobHeldUser|a");
             let row = job_row(Vec::from_iter(line.split('|')).try_into().unwrap()).unwrap();
             assert_eq!((row.state, row.started), (State::Pending, None));

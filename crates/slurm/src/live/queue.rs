@@ -44,6 +44,7 @@ pub(super) fn waits(state: &str) -> bool {
         "REQUEUE_FED",
         "RESV_DEL_HOLD",
         "SPECIAL_EXIT",
+        "EXPEDITING",
     ]
     .contains(&state)
 }
