@@ -19,6 +19,7 @@ mod outreach;
 mod projects;
 mod proposals;
 pub mod reports;
+mod rows;
 mod runs;
 mod software;
 mod storage;

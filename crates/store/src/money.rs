@@ -88,39 +88,37 @@ impl Store {
         if entries.is_empty() {
             return Ok(());
         }
-        let mut add_entry = self.writer(
-            "INSERT INTO entries (at, dated, kind, author, reason, run) VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-        )?;
-        let mut add_posting =
-            self.writer("INSERT INTO postings VALUES (?1, ?2, ?3, ?4, ?5, ?6)")?;
+        let last = "SELECT ifnull(max(id), 0) FROM entries";
+        let last: i64 = self.one(last, [], |row| row.get(0))?;
         let mut clerk = Clerk::new(self)?;
-        for entry in entries {
+        let (mut dated, mut postings) = (Vec::new(), Vec::new());
+        for (number, entry) in (last + 1..).zip(entries) {
             let filing = clerk.filing(entry)?;
-            let number = add_entry.insert(params![
+            clerk.file(number, entry, &filing);
+            dated.push((number, entry, filing.dated));
+            postings.extend((0_u32..).zip(&entry.postings).map(|line| (number, line)));
+        }
+        let sql = "INSERT OR FAIL INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)";
+        self.insert_all(sql, &dated, |(number, entry, dated), put| {
+            put(params![
+                number,
                 entry.at.0,
-                filing.dated.0,
+                dated.0,
                 Word(entry.kind),
                 entry.author.as_ref().map(UserName::as_str),
                 entry.reason,
                 entry.run.map(|run| Unsigned(run.0))
-            ])?;
-            for (line, posting) in (0_u32..).zip(&entry.postings) {
-                let (kind, grant): (&dyn rusqlite::ToSql, _) = match posting.account {
-                    Account::Grant(id) => (&"grant", Some(Unsigned(id.0))),
-                    other => (&Word(other), None),
-                };
-                let project = posting.project.as_str();
-                add_posting.execute(params![
-                    number,
-                    line,
-                    project,
-                    kind,
-                    grant,
-                    posting.amount.0
-                ])?;
-            }
-            clerk.file(number, entry, &filing);
-        }
+            ])
+        })?;
+        let sql = "INSERT OR FAIL INTO postings VALUES (?, ?, ?, ?, ?, ?)";
+        self.insert_all(sql, &postings, |(number, (line, posting)), put| {
+            let (kind, grant): (&dyn rusqlite::ToSql, _) = match posting.account {
+                Account::Grant(id) => (&"grant", Some(Unsigned(id.0))),
+                other => (&Word(other), None),
+            };
+            let (project, amount) = (posting.project.as_str(), posting.amount.0);
+            put(params![number, line, project, kind, grant, amount])
+        })?;
         clerk.finish()
     }
 

@@ -154,7 +154,7 @@ impl Store {
 
     pub(crate) fn from(db: Connection) -> Result<Store> {
         db.busy_timeout(Duration::from_secs(5))?;
-        db.set_prepared_statement_cache_capacity(96);
+        db.set_prepared_statement_cache_capacity(104);
         // Otherwise SQLite plans a statement again whenever its parameters change.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         Ok(Store {

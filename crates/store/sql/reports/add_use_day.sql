@@ -1,2 +1,4 @@
-INSERT INTO use_days VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
-ON CONFLICT DO UPDATE SET runs = runs + ?4, core_s = core_s + ?5, gpu_s = gpu_s + ?6, su = su + ?7
+INSERT OR FAIL INTO use_days VALUES (?, ?, ?, ?, ?, ?, ?)
+ON CONFLICT DO UPDATE SET
+    runs = runs + excluded.runs, core_s = core_s + excluded.core_s, gpu_s = gpu_s + excluded.gpu_s,
+    su = su + excluded.su

@@ -1,2 +1,2 @@
-INSERT INTO wallet_weeks VALUES (?1, ?2, ?3, ifnull(?4, ''), ifnull(?5, ''), ?6, ?7)
-ON CONFLICT DO UPDATE SET to_grants = to_grants + ?6, to_spent = to_spent + ?7
+INSERT OR FAIL INTO wallet_weeks VALUES (?, ?, ?, ?, ?, ?, ?)
+ON CONFLICT DO UPDATE SET to_grants = to_grants + excluded.to_grants, to_spent = to_spent + excluded.to_spent

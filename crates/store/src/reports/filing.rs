@@ -101,18 +101,14 @@ impl<'a> Clerk<'a> {
 
     /// Writes what was filed.
     pub fn finish(self) -> Result<()> {
-        let sql = "INSERT INTO movements VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)";
-        let (mut add, sums) = (
-            self.store.writer(sql)?,
-            &mut *self.store.sums.money.borrow_mut(),
-        );
         let movements = in_order(self.movements, |(project, _, filing, _)| {
             (Day::of(filing.dated), *project, filing.dated)
         });
-        for (project, number, Filing { dated, heading }, flow) in movements {
-            let day = Day::of(dated);
-            add.execute(params![
-                day.0,
+        let sql = "INSERT OR FAIL INTO movements VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        (self.store).insert_all(sql, &movements, |(project, number, filing, flow), put| {
+            let Filing { dated, heading } = filing;
+            put(params![
+                Day::of(*dated).0,
                 project.as_str(),
                 dated.0,
                 number,
@@ -121,7 +117,11 @@ impl<'a> Clerk<'a> {
                 heading.partition.as_ref().map(PartitionName::as_str),
                 flow.to_grants.0,
                 flow.to_spent.0,
-            ])?;
+            ])
+        })?;
+        let sums = &mut *self.store.sums.money.borrow_mut();
+        for (project, _, Filing { dated, heading }, flow) in movements {
+            let day = Day::of(dated);
             *sums.days.entry((day, project.clone())).or_default() += flow;
             *sums
                 .weeks
@@ -159,20 +159,20 @@ impl Sums {
                 to_spent.0
             ])?;
         }
-        let mut add = store.writer(include_str!("../../sql/reports/add_wallet_week.sql"))?;
-        for ((week, project, heading), flow) in in_order(self.weeks, |((week, project, _), _)| {
+        let sql = include_str!("../../sql/reports/add_wallet_week.sql");
+        let weeks = in_order(self.weeks, |((week, project, _), _)| {
             (*week, project.clone())
-        }) {
-            add.execute(params![
+        });
+        store.insert_all(sql, &weeks, |((week, project, heading), flow), put| {
+            put(params![
                 week,
                 project.as_str(),
                 Word(heading.kind),
-                heading.user.as_ref().map(UserName::as_str),
-                heading.partition.as_ref().map(PartitionName::as_str),
+                heading.user.as_ref().map_or("", UserName::as_str),
+                heading.partition.as_ref().map_or("", PartitionName::as_str),
                 flow.to_grants.0,
                 flow.to_spent.0,
-            ])?;
-        }
-        Ok(())
+            ])
+        })
     }
 }

@@ -125,24 +125,19 @@ impl Tally {
         if self.usage.is_empty() {
             return Ok(());
         }
-        let mut add = store.writer(include_str!("../../sql/reports/add_use_day.sql"))?;
-        for ((day, project, user), usage) in in_order(self.usage, |(key, _)| key.clone()) {
-            let Usage {
-                runs,
-                core_s,
-                gpu_s,
-                su,
-            } = usage;
-            add.execute(params![
+        let sql = include_str!("../../sql/reports/add_use_day.sql");
+        let usage = in_order(self.usage, |(key, _)| key.clone());
+        store.insert_all(sql, &usage, |((day, project, user), used), put| {
+            put(params![
                 day.0,
                 project.as_str(),
                 user.as_str(),
-                runs,
-                core_s,
-                gpu_s,
-                su.0
-            ])?;
-        }
+                used.runs,
+                used.core_s,
+                used.gpu_s,
+                used.su.0
+            ])
+        })?;
         let mut add = store.writer(include_str!("../../sql/reports/add_wait_day.sql"))?;
         for ((day, class), Wait { jobs, wait_s }) in self.waits {
             add.execute(params![
