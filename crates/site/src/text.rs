@@ -13,20 +13,48 @@ pub struct DecodeError {
 
 /// Decodes a file: UTF-8 or UTF-16, with or without a byte-order mark. Lines come out ending in LF.
 pub fn decode(bytes: &[u8]) -> Result<String, DecodeError> {
-    let text = match bytes {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(bytes, u16::from_le_bytes)?,
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(bytes, u16::from_be_bytes)?,
-        _ => match str::from_utf8(bytes) {
-            Ok(text) => text.to_owned(),
-            Err(error) => return Err(after(&bytes[..error.valid_up_to()])),
-        },
+    decode_owned(bytes.to_vec())
+}
+
+/// As [`decode`], and without a copy if the file is UTF-8 with lines that end in LF.
+pub fn decode_owned(bytes: Vec<u8>) -> Result<String, DecodeError> {
+    let mut text = match bytes[..] {
+        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(&bytes, u16::from_le_bytes)?,
+        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(&bytes, u16::from_be_bytes)?,
+        _ => String::from_utf8(bytes)
+            .map_err(|error| after(&error.as_bytes()[..error.utf8_error().valid_up_to()]))?,
     };
-    let text = text.trim_start_matches('\u{feff}');
-    Ok(if text.contains('\n') {
+    text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
+    Ok(if !text.contains('\r') {
+        text
+    } else if text.contains('\n') {
         text.replace("\r\n", "\n")
     } else {
         text.replace('\r', "\n")
     })
+}
+
+/// Without a terminal's colours, and with plain spaces for the no-break ones of a web page.
+pub fn unstyled(text: &str) -> Cow<'_, str> {
+    const NO_BREAK: [char; 3] = ['\u{a0}', '\u{2007}', '\u{202f}'];
+    // A search for one character is many times quicker than one for any of several.
+    if !text.contains('\x1b') && !NO_BREAK.iter().any(|&space| text.contains(space)) {
+        return text.into();
+    }
+    let mut pieces = text.split('\x1b');
+    let mut plain = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let is_parameter = |c| matches!(c, ' '..='?');
+        let after = (piece.strip_prefix('['))
+            .and_then(|code| {
+                code.trim_start_matches(is_parameter)
+                    .strip_prefix(|c| matches!(c, '@'..='~'))
+            })
+            // `tput sgr0` also chooses the usual characters again.
+            .or_else(|| piece.strip_prefix("(B"));
+        plain.extend(after.map_or(["\x1b", piece], |after| ["", after]));
+    }
+    plain.replace(NO_BREAK, " ").into()
 }
 
 fn after(decoded: &[u8]) -> DecodeError {
@@ -142,6 +170,20 @@ mod tests {
             assert_eq!(decode(bytes).unwrap(), "é = 1\nb = 2\n");
         }
         assert_eq!(decode(b"a\nb\xe9\n"), Err(DecodeError { line: 2 }));
+    }
+
+    #[test]
+    fn plain_text_is_decoded_where_it_lies() {
+        let bytes = "é\n".as_bytes().to_vec();
+        let place = bytes.as_ptr();
+        let text = decode_owned(bytes).unwrap();
+        assert_eq!(text.as_ptr(), place);
+    }
+
+    #[test]
+    fn colours_and_no_break_spaces_are_taken_off() {
+        let pasted = "\x1b[01;31m\x1b[Kmain\x1b(B\x1b[m\tin\u{a0}poll\x1b[";
+        assert_eq!(unstyled(pasted), "main\tin poll\x1b[");
     }
 
     #[test]

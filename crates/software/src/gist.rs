@@ -26,13 +26,6 @@ pub struct Line {
     pub text: String,
 }
 
-fn without_colour(text: &str) -> String {
-    let mut pieces = text.split("\x1b[");
-    let first = pieces.next().unwrap_or_default();
-    let rest = pieces.map(|piece| piece.split_once('m').map_or(piece, |(_, rest)| rest));
-    String::from_iter([first].into_iter().chain(rest))
-}
-
 /// If no line stands out, the last ones.
 pub fn of(log: impl BufRead) -> Vec<Line> {
     let (mut causes, mut verdicts, mut last) = (Vec::new(), VecDeque::new(), VecDeque::new());
@@ -42,8 +35,8 @@ pub fn of(log: impl BufRead) -> Vec<Line> {
         lines.drain(..lines.len().saturating_sub(VERDICTS));
     };
     for (bytes, number) in log.split(b'\n').map_while(Result::ok).zip(1..) {
-        let text = without_colour(&String::from_utf8_lossy(&bytes));
-        let text = clipped(&one_line(&text), LONGEST);
+        let text = String::from_utf8_lossy(&bytes);
+        let text = clipped(&one_line(&site::text::unstyled(&text)), LONGEST);
         let (lower, line) = (text.to_lowercase(), Line { number, text });
         if lower.starts_with("== ") {
             // A command that EasyBuild saw succeed has caused nothing, whatever it said.

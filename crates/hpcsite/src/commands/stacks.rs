@@ -226,7 +226,7 @@ impl Reach {
 
 /// Lines that are no records, such as those of a site's prolog, are counted and passed over.
 pub fn merge(records: &str, style: Style) -> (Option<Tree>, usize) {
-    let mut merger = Merger::new(style);
+    let (mut merger, records) = (Merger::new(style), site::text::unstyled(records));
     let lines = records.lines().filter(|line| !line.trim().is_empty());
     let strange = lines.filter(|line| merger.read(line).is_none()).count();
     (merger.finish(), strange)
@@ -283,19 +283,7 @@ pub fn of_job(global: &Global, OfJob { job, from, look }: OfJob) -> Outcome {
             )
         };
         let bytes = std::fs::read(&path).map_err(|error| wrong(&error))?;
-        let records = match String::from_utf8(bytes) {
-            Ok(text)
-                if !text.starts_with('\u{feff}')
-                    && !text.contains('\0')
-                    && !text.contains('\r') =>
-            {
-                text
-            }
-            other => {
-                let bytes = other.map_or_else(|error| error.into_bytes(), String::into_bytes);
-                site::text::decode(&bytes).map_err(|error| wrong(&error))?
-            }
-        };
+        let records = site::text::decode_owned(bytes).map_err(|error| wrong(&error))?;
         return look.show(global, &records, wrong(&"it holds no stacks"));
     };
     let options = Vec::from_iter(look.no_attach.then(|| "--no-attach".into()));
@@ -343,4 +331,17 @@ pub fn on_node(global: &Global, args: OnNode) -> Outcome {
         &records,
         Failure::new(cause, "`hpcsite job stacks` looks on all of a job's nodes"),
     )
+}
+
+#[test]
+fn colours_and_no_break_spaces_change_no_tree() {
+    let saved = "n1\tframe\t0\tsolve(int, int)\nn1\tthread\t0\t0\t0\t1\t70\tmain\tstopped\tcrashed with SIGSEGV\n";
+    let shown = |records: &str| {
+        let (tree, strange) = merge(records, Style::default());
+        (tree.unwrap().to_string(), strange)
+    };
+    let coloured = saved.replace("n1", "\x1b[32mn1").replace('\n', "\x1b[0m\n");
+    for pasted in [coloured, saved.replace(' ', "\u{a0}")] {
+        assert_eq!(shown(&pasted), shown(saved));
+    }
 }
