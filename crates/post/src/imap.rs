@@ -1,4 +1,4 @@
-//! Reading a mailbox by IMAP. It takes six commands, which is less than any client library's
+//! Reading a mailbox by IMAP. It takes seven commands, which is less than any client library's
 //! runtime would cost.
 
 use std::collections::BTreeSet;
@@ -33,7 +33,7 @@ struct Session {
     is_broken: bool,
 }
 
-/// What a command gave: its lines, and the last string that came with a length.
+/// What a command gave: its lines in capitals, and the last string that came with a length.
 #[derive(Default)]
 struct Response {
     lines: Vec<String>,
@@ -49,6 +49,7 @@ pub fn collect(
 ) -> Result<Option<Cursor>, Error> {
     let place = format!("{}:{}", server.host, server.port);
     let mut session = Session::open(server).map_err(cannot(format!("reach {place} by IMAP")))?;
+    (session.check_capabilities(server.login.is_some())).map_err(cannot(format!("use {place}")))?;
     if let Some((user, file)) = &server.login {
         let login = format!(
             "LOGIN {} {}",
@@ -152,7 +153,7 @@ impl Session {
             _ => Session::over(socket.try_clone()?),
         };
         let greeting = session.line()?;
-        if !greeting.starts_with("* OK") {
+        if !greeting.to_ascii_uppercase().starts_with("* OK") {
             return Err(io::Error::other(format!(
                 "it said {}",
                 site::text::quoted(&greeting)
@@ -164,6 +165,24 @@ impl Session {
             session = Session::over(encrypt(socket, server)?);
         }
         Ok(session)
+    }
+
+    fn check_capabilities(&mut self, has_password: bool) -> io::Result<()> {
+        let lines = self.command("CAPABILITY")?.lines;
+        let has = |name| {
+            lines
+                .iter()
+                .any(|line| line.split(' ').any(|word| word == name))
+        };
+        let fault = if !has("IMAP4REV1") {
+            // IMAP4rev2 answers a search in another form, so the mailbox would seem empty.
+            "it does not offer IMAP4rev1; turn that on, or have it deliver to a Maildir or a pipe"
+        } else if has_password && has("LOGINDISABLED") {
+            "it takes no password on this connection; set security to \"tls\" or \"starttls\", or have it deliver to a Maildir or a pipe"
+        } else {
+            return Ok(());
+        };
+        Err(io::Error::other(fault))
     }
 
     fn waiting(
@@ -211,7 +230,7 @@ impl Session {
         let (status, response) = self
             .exchange(command)
             .inspect_err(|_| self.is_broken = true)?;
-        match status.starts_with("OK") {
+        match status.to_ascii_uppercase().starts_with("OK") {
             true => Ok(response),
             false => Err(io::Error::other(format!(
                 "it said {}",
@@ -236,8 +255,14 @@ impl Session {
             if let Some(status) = line.strip_prefix("a ") {
                 return Ok((status.to_owned(), response));
             }
+            let line = line.to_ascii_uppercase();
+            // A status ends in free text, which may look like a string's length.
+            let is_status = ["* OK ", "* NO ", "* BAD ", "* BYE "]
+                .iter()
+                .any(|start| line.starts_with(start));
             let length = line
                 .strip_suffix('}')
+                .filter(|_| !is_status)
                 .and_then(|line| line.rsplit_once('{')?.1.parse().ok());
             if let Some(length) = length {
                 if length > MAIL_BYTES + 1 {
@@ -311,6 +336,50 @@ mod tests {
         ] {
             assert_eq!(mailbox(name), sent);
         }
+    }
+
+    /// With its server, which says `answers` and no more.
+    fn session(answers: &str) -> (Session, UnixStream) {
+        let (ours, mut server) = UnixStream::pair().unwrap();
+        server.write_all(answers.as_bytes()).unwrap();
+        server.shutdown(std::net::Shutdown::Write).unwrap();
+        (Session::over(ours), server)
+    }
+
+    #[test]
+    fn a_server_must_offer_the_first_revision_and_take_passwords() {
+        for (offered, has_password, fault) in [
+            ("IMAP4rev1 IMAP4rev2", true, None),
+            ("imap4rev1 LOGINDISABLED", false, None),
+            (
+                "IMAP4rev1 LOGINDISABLED",
+                true,
+                Some("it takes no password"),
+            ),
+            ("IMAP4rev2", true, Some("it does not offer IMAP4rev1")),
+        ] {
+            let (mut session, _server) = session(&format!("* CAPABILITY {offered}\r\na OK\r\n"));
+            let said = session.check_capabilities(has_password).err();
+            match (said, fault) {
+                (Some(said), Some(fault)) => assert!(said.to_string().starts_with(fault)),
+                (said, fault) => assert!(said.is_none() && fault.is_none(), "{offered}"),
+            }
+        }
+    }
+
+    #[test]
+    fn answers_are_read_in_any_case_and_a_status_has_no_string() {
+        let (mut session, _server) = session(
+            "* ok [uidvalidity 7] {9}\r\n* OK [UIDNEXT 5]\r\na ok\r\n* Search 2 4\r\na Ok\r\n",
+        );
+        let cursor = Cursor {
+            validity: 7,
+            next: 5,
+        };
+        assert_eq!(
+            session.waiting("INBOX", None).unwrap(),
+            (vec![2, 4], Some(cursor))
+        );
     }
 
     #[test]

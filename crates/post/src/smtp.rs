@@ -15,6 +15,11 @@ use site::{Address, MailServer, Security, Time};
 
 use crate::{Error, PATIENCE, cannot};
 
+/// As RFC 5321 asks: a server that is slow to confirm a mail may have taken it, and would get it twice.
+const PATIENCE_FOR_DELIVERY: Duration = Duration::from_secs(600);
+/// A header is folded only at spaces, and no line of a mail may be over 998 bytes.
+const LONGEST_WORD: usize = 900;
+
 /// One mail to one recipient. No text in it can become a header.
 pub struct Envelope<'a> {
     /// The sender's name, and address.
@@ -75,6 +80,8 @@ impl Sender {
                 .auth(DEFAULT_MECHANISMS, &credentials)
                 .map_err(cannot(format!("sign in to {place} as {user}")))?;
         }
+        (connection.set_timeout(Some(PATIENCE_FOR_DELIVERY)))
+            .map_err(cannot(format!("wait for {place}")))?;
         Ok(Sender(connection))
     }
 
@@ -100,6 +107,12 @@ impl Drop for Sender {
     }
 }
 
+fn foldable(subject: &str) -> String {
+    let subject = one_line(subject);
+    let words = subject.split(' ');
+    Vec::from_iter(words.map(|word| &word[..word.floor_char_boundary(LONGEST_WORD)])).join(" ")
+}
+
 fn compose(envelope: Envelope) -> Result<lettre::Message, Box<dyn std::error::Error>> {
     let (name, from) = envelope.from;
     let header = |name, value: &str| {
@@ -108,13 +121,17 @@ fn compose(envelope: Envelope) -> Result<lettre::Message, Box<dyn std::error::Er
     let mut builder = lettre::Message::builder()
         .from(Mailbox::new(Some(name.to_owned()), from.as_str().parse()?))
         .to(Mailbox::new(None, envelope.to.as_str().parse()?))
-        .subject(one_line(envelope.subject))
+        .subject(foldable(envelope.subject))
         .date(UNIX_EPOCH + Duration::from_secs(envelope.written.0.max(0).unsigned_abs()))
         .message_id(Some(format!("<{}>", envelope.message_id)))
         .raw_header(header(OWN_HEADER, from.as_str()))
         .raw_header(header("X-Auto-Response-Suppress", "All"));
     if !envelope.is_personal {
-        builder = builder.raw_header(header("Auto-Submitted", "auto-generated"));
+        let kind = match envelope.in_reply_to {
+            Some(_) => "auto-replied",
+            None => "auto-generated",
+        };
+        builder = builder.raw_header(header("Auto-Submitted", kind));
     }
     if let Some(id) = envelope.in_reply_to {
         builder = builder
@@ -144,6 +161,41 @@ mod tests {
     use desk::mail::{Automatic, Letter};
 
     use super::*;
+
+    fn notice(subject: &str, in_reply_to: Option<&str>) -> String {
+        let address = "help@example.org".parse().unwrap();
+        let message = compose(Envelope {
+            from: ("tara", &address),
+            to: &address,
+            message_id: "1@example.org",
+            in_reply_to,
+            written: Time(0),
+            is_personal: false,
+            subject,
+            text: subject,
+            attachments: Vec::new(),
+        });
+        String::from_utf8(message.unwrap().formatted()).unwrap()
+    }
+
+    #[test]
+    fn an_automatic_mail_says_whether_it_is_a_reply() {
+        assert!(notice("a", None).contains("\nAuto-Submitted: auto-generated\r"));
+        assert!(notice("a", Some("0@b")).contains("\nAuto-Submitted: auto-replied\r"));
+    }
+
+    #[test]
+    fn no_line_is_longer_than_a_server_must_take() {
+        for word in ["a", "ง"] {
+            let mail = notice(&format!("Re: {} [end]", word.repeat(2000)), None);
+            assert!(mail.lines().all(|line| line.len() <= 998), "{mail}");
+            assert!(
+                Letter::read(mail.as_bytes(), None)
+                    .subject
+                    .starts_with("Re: ")
+            );
+        }
+    }
 
     #[test]
     fn text_stays_text_and_our_own_mail_is_known_again() {
