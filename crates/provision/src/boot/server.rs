@@ -279,9 +279,7 @@ impl Server {
         let (known, mac) = (self.known()?, stranger.macs[0]);
         let (site, boot) = (&known.site, files::settings(&known.site)?);
         let url = url(site)?;
-        let wait = |why: String| {
-            format!("#!ipxe\necho hpcsite: {why}\nsleep 10\nchain --replace {url}/ipxe\n")
-        };
+        let wait = |why: String| format!(include_str!("wait.ipxe.in"), why = why, url = url);
         let (id, settings) = match known.by_mac.get(&mac).map(|&place| &known.nodes[place]) {
             None => {
                 stranger.note(&self.depot)?;

@@ -104,6 +104,23 @@ fn an_unknown_machine_waits_and_then_boots_an_image_with_its_digest() {
     }
 }
 
+/// iPXE leaves a script at the first command that fails, and the node then stops trying.
+#[test]
+fn no_script_gives_up_while_the_centre_is_away() {
+    let head = Head::new();
+    let server = head.serve();
+    let waiting = include_str!("../../src/boot/wait.ipxe.in").to_owned();
+    for script in [
+        text(server, "/ipxe"),
+        text(server, &format!("/boot?mac={MAC}")),
+        waiting,
+    ] {
+        let mut fetches = script.lines().filter(|line| line.contains('/'));
+        assert!(fetches.all(|line| line.contains(" ||")), "{script}");
+        assert!(script.contains("\n:again\n") && script.trim_end().ends_with("goto again"));
+    }
+}
+
 #[test]
 fn a_revision_is_whole_or_absent_however_many_ask_meanwhile() {
     let head = Head::new();
