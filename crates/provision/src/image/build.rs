@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use site::Site;
@@ -140,9 +140,26 @@ fn mmdebstrap(recipe: &Recipe, release: &str, work: &Path) -> Result<()> {
     )
 }
 
+/// Left to the host's dnf.conf, signatures may go unchecked, and a dead mirror unnoticed.
+fn repositories(mirrors: &[String], keys: &[PathBuf]) -> Vec<String> {
+    let mut options = Vec::new();
+    for (number, mirror) in mirrors.iter().enumerate() {
+        options.extend([
+            format!("--repofrompath=hpcsite{number},{mirror}"),
+            format!("--repo=hpcsite{number}"),
+            format!("--setopt=hpcsite{number}.skip_if_unavailable=False"),
+        ]);
+    }
+    if !keys.is_empty() {
+        let keys = Vec::from_iter(keys.iter().map(|key| format!("file://{}", key.display())));
+        options.push(format!("--setopt=*.gpgkey={}", keys.join(",")));
+        options.push("--setopt=*.gpgcheck=True".to_owned());
+    }
+    options
+}
+
 fn dnf(recipe: &Recipe, release: &str, work: &Path) -> Result<()> {
-    let (root, keys) = (work.join("root"), recipe.keys.iter());
-    let keys = Vec::from_iter(keys.map(|key| format!("file://{}", key.display()))).join(",");
+    let root = work.join("root");
     // Debian's rpm would keep the image's list of packages in the home of whoever builds it.
     if Path::new("/etc/debian_version").exists() {
         fs::write(work.join(".rpmmacros"), "%_dbpath /var/lib/rpm\n")
@@ -160,13 +177,7 @@ fn dnf(recipe: &Recipe, release: &str, work: &Path) -> Result<()> {
                 "--installroot",
             ])
             .arg(&root);
-        for (number, mirror) in recipe.mirrors.iter().enumerate() {
-            command.args([
-                format!("--repofrompath=hpcsite{number},{mirror}"),
-                format!("--repo=hpcsite{number}"),
-                format!("--setopt=hpcsite{number}.gpgkey={keys}"),
-            ]);
-        }
+        command.args(repositories(&recipe.mirrors, &recipe.keys));
         run(command.arg("install").args(packages), work)
     };
     // This package has the first /etc/passwd.
@@ -195,4 +206,15 @@ pub(super) fn add_agent(tree: &mut Tree, program: &Path) -> io::Result<()> {
         b"etc/systemd/system/multi-user.target.wants/hpcsite-agent.service",
         link,
     )
+}
+
+#[test]
+fn dnf_must_reach_each_mirror_and_check_by_the_keys() {
+    let by_keys = ["--setopt=*.gpgkey=file:///k", "--setopt=*.gpgcheck=True"];
+    assert_eq!(repositories(&[], &["/k".into()]), by_keys);
+    let options = repositories(&["file:///m".to_owned()], &[]);
+    assert_eq!(
+        options.last().unwrap(),
+        "--setopt=hpcsite0.skip_if_unavailable=False"
+    );
 }
