@@ -27,10 +27,13 @@ fn command(tree: &Tree, easyconfig: &str, node_type: Option<&str>) -> Result<Com
     let mut command = program::with_lmod(tree, &modulepath, "exec \"$@\"")?;
     command.env("PATH", program::path_beside(&words[0]));
     command.args([&words[0], easyconfig]);
-    command.arg(format!(
-        "--installpath={}",
-        tree.builds(node_type).display()
-    ));
+    // The account's own configuration may name these apart, and they would then win over the first.
+    let builds = tree.builds(node_type);
+    command.args([
+        format!("--installpath={}", builds.display()),
+        format!("--installpath-software={}/software", builds.display()),
+        format!("--installpath-modules={}/modules", builds.display()),
+    ]);
     command.arg(format!(
         "--sourcepath={}",
         tree.root.join("sources").display()
@@ -41,6 +44,8 @@ fn command(tree: &Tree, easyconfig: &str, node_type: Option<&str>) -> Result<Com
         false => format!("--robot={}", own.join(":")),
     });
     command.args([
+        "--suffix-modules-path=all",
+        "--modules-tool=Lmod",
         "--module-syntax=Lua",
         "--module-naming-scheme=EasyBuildMNS",
         "--detect-loaded-modules=unload",

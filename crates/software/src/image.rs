@@ -166,7 +166,12 @@ fn pinned(reference: &str, digest: &ImageDigest) -> String {
     let name = reference
         .rsplit_once(':')
         .filter(|(_, tag)| !tag.contains('/'));
-    format!("{}@{digest}", name.map_or(reference, |(name, _)| name))
+    let name = name.map_or(reference, |(name, _)| name);
+    match name.starts_with("library://") {
+        // A library has no `@`, and takes a digest for a tag.
+        true => format!("{name}:{}", digest.as_str().replace(':', ".")),
+        false => format!("{name}@{digest}"),
+    }
 }
 
 #[cfg(test)]
@@ -184,5 +189,9 @@ mod tests {
         ] {
             assert_eq!(super::pinned(given, &digest), format!("{name}@{digest}"));
         }
+        assert_eq!(
+            super::pinned("library://lab/tools/r:4", &digest),
+            format!("library://lab/tools/r:sha256.{}", "a".repeat(64))
+        );
     }
 }

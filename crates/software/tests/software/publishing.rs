@@ -28,6 +28,7 @@ apptainer = '@/show'
 
 /// Lists what each of a few easyconfigs needs.
 const EB: &str = r#"#!/bin/sh
+echo "$@" > "$0.asked"
 case $1 in
     app-1.eb) all="z/1 lib/1 app/1" ;; lib-1.eb) all="z/1 lib/1" ;; other-1.eb) all="z/1 other/1" ;;
     named-1.eb) all="Named/1" ;; *) echo "ERROR: One or more files not found: $1" >&2; exit 1 ;;
@@ -194,6 +195,36 @@ fn the_sites_own_aliases_and_defaults_stay_beside_ours() {
     for name in ["LMOD_MODULERC", "LMOD_MODULERCFILE", "MODULERCFILE"] {
         assert_eq!(read(&[(name, "/own")]), "/apps/lmod/defaults.lua:/own");
     }
+}
+
+#[test]
+fn easybuild_is_told_each_folder_that_its_own_configuration_could_move() {
+    let folder = Folder::new();
+    let (site, tree) = site(&folder, "packages.'lib/1' = {}");
+    Plan::make(&site, &tree).unwrap();
+    let asked = std::fs::read_to_string(folder.path().join("eb.asked")).unwrap();
+    for kind in ["software", "modules"] {
+        let place = tree.builds(None).join(kind);
+        assert_has(
+            &asked,
+            &format!(" --installpath-{kind}={} ", place.display()),
+        );
+    }
+    assert_has(&asked, " --suffix-modules-path=all ");
+}
+
+#[test]
+fn an_entry_point_gets_its_arguments_as_they_were_typed() {
+    let folder = Folder::new();
+    folder.put("a.sif", &format!("{:32}SIF_MAGIC{:512}", "", ""));
+    let (site, tree) = site(&folder, "containers.'box/1'.image = '@/a.sif'");
+    assert_eq!(apply(&site, &tree), [""; 0]);
+    let said = run(&tree, "box", &["$HOME"], &[]);
+    assert!(
+        said.starts_with("run|") && said.ends_with(".sif|$HOME|"),
+        "{said}"
+    );
+    assert_has(&said, "|--no-eval|");
 }
 
 #[test]
