@@ -47,3 +47,10 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "The centre cannot reach Slurm"
+      # A failed scrape ends every series above, and with them their alerts.
+      - alert: CentreUnreachable
+        expr: up{job=~"hpcsite|hpcsite-nodes"} == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.job }} cannot be scraped: the centre is down, or the token has expired"
