@@ -12,9 +12,12 @@ pub struct Quoted<'a>(pub &'a str);
 impl Display for Quoted<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_char('"')?;
-        for piece in self.0.split(['"', '\\', '\n']) {
-            f.write_str(piece)?;
+        let mut rest = self.0;
+        while let Some(at) = rest.find(['"', '\\', '\n']) {
+            write!(f, "{}{}", &rest[..at], rest[at..=at].escape_default())?;
+            rest = &rest[at + 1..];
         }
+        f.write_str(rest)?;
         f.write_char('"')
     }
 }

@@ -99,6 +99,16 @@ pub fn serve(listener: &TcpListener, root: &Root, node: &str, latest: &Mutex<Sam
     }
 }
 
+/// What a scraper that sent `request` would be told of the kernel. For the fuzzer.
+pub fn scrape(root: &Root, mut request: &[u8]) -> Option<String> {
+    Request::read(&mut request).ok()?.wants_metrics.then(|| {
+        let (mut out, mut kernel) = (Exposition::default(), Kernel::open(root));
+        processors_and_memory(&mut out, &mut kernel);
+        devices(&mut out, &mut kernel, root);
+        out.text
+    })
+}
+
 /// A new connection costs as much as a scrape, so the last scraper's is kept.
 fn next_caller(listener: &TcpListener, kept: &mut Option<TcpStream>) -> io::Result<TcpStream> {
     let mut has_spoken = false;
@@ -124,7 +134,7 @@ struct Request {
 }
 
 impl Request {
-    fn read(stream: &mut TcpStream) -> io::Result<Request> {
+    fn read(stream: &mut impl Read) -> io::Result<Request> {
         let (mut head, mut length, began) = ([0; 8192], 0, Instant::now());
         while !head[..length].windows(3).any(|end| end == b"\n\r\n") {
             match stream.read(&mut head[length..])? {
@@ -174,6 +184,11 @@ fn processors_and_memory(out: &mut Exposition, kernel: &mut Kernel) {
             .trim_end_matches(')')
             .split_once('(')
             .unwrap_or((key, ""));
+        // Prometheus drops a whole scrape for one name that it cannot read.
+        let is_word = |text: &str| text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
+        if !is_word(key) || !is_word(kind) {
+            continue;
+        }
         let joint = if kind.is_empty() { "" } else { "_" };
         out.family(
             format_args!("node_memory_{key}{joint}{kind}{suffix}"),
@@ -227,4 +242,28 @@ fn devices(out: &mut Exposition, kernel: &mut Kernel, root: &Root) {
             }
         }
     }
+}
+
+#[test]
+fn odd_names_are_escaped_or_left_out() {
+    let folder = tempfile::tempdir().unwrap();
+    let root = Root::at(folder.path());
+    std::fs::create_dir_all(root.path("proc/net")).unwrap();
+    for (file, text) in [
+        ("proc/stat", "cpu 1\ncpu0 1\ncpu\" 1\n"),
+        ("proc/meminfo", "Odd one: 1 kB\nActive(anon): 1 kB\n"),
+        ("proc/net/dev", "a\"b\\: 1\nab: 2\n"),
+    ] {
+        std::fs::write(root.path(file), text).unwrap();
+    }
+    let text = scrape(&root, b"GET /metrics HTTP/1.1\r\n\r\n").unwrap();
+    assert_eq!(
+        Vec::from_iter(text.lines().filter(|line| !line.starts_with('#'))),
+        [
+            r#"node_cpu_seconds_total{cpu="0",mode="user"} 0.01"#,
+            "node_memory_Active_anon_bytes 1024",
+            r#"node_network_receive_bytes_total{device="a\"b\\"} 1"#,
+            r#"node_network_receive_bytes_total{device="ab"} 2"#,
+        ]
+    );
 }

@@ -74,7 +74,8 @@ fn numbers<'a>(words: impl Iterator<Item = &'a str>) -> Vec<u64> {
 pub fn cpus(stat: &str) -> impl Iterator<Item = Row<'_>> {
     stat.lines().map_while(|line| {
         let mut words = line.split_ascii_whitespace();
-        Some((words.next()?.strip_prefix("cpu")?, numbers(words)))
+        let cpu = words.next()?.strip_prefix("cpu")?;
+        (cpu.bytes().all(|byte| byte.is_ascii_digit())).then(|| (cpu, numbers(words)))
     })
 }
 

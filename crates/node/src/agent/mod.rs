@@ -17,6 +17,7 @@ use protocol::GpuReading;
 use serde::{Deserialize, Serialize};
 use site::{Bytes, Seconds, Time};
 
+pub use self::exporter::scrape;
 pub use self::outbox::Uplink;
 pub use self::sampler::Sampler;
 use crate::Root;

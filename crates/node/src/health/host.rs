@@ -52,11 +52,26 @@ pub fn memory(exam: &Exam) -> Finding {
     }
 }
 
+fn unescaped(word: &str) -> String {
+    // The backslash comes last, so that it begins no other.
+    let escapes = [
+        ("\\040", " "),
+        ("\\011", "\t"),
+        ("\\012", "\n"),
+        ("\\134", "\\"),
+    ];
+    (escapes.iter()).fold(word.to_owned(), |word, (code, meant)| {
+        word.replace(code, meant)
+    })
+}
+
 /// The folder, the type and the options of each line of an fstab, or of `/proc/mounts`.
-fn mounts(table: &str) -> impl DoubleEndedIterator<Item = (PathBuf, &str, Vec<&str>)> {
+pub fn mounts(table: &str) -> impl DoubleEndedIterator<Item = (PathBuf, &str, Vec<&str>)> {
     table.lines().filter_map(|line| {
-        let mut words = line.split('#').next()?.split_whitespace().skip(1);
-        let folder = words.next()?.replace("\\040", " ");
+        // Within a word a `#` is no remark, and only these part words.
+        let words = line.split([' ', '\t']).filter(|word| !word.is_empty());
+        let mut words = words.take_while(|word| !word.starts_with('#')).skip(1);
+        let folder = unescaped(words.next()?);
         let (kind, options) = (words.next()?, words.next().unwrap_or_default());
         (folder.starts_with('/')).then(|| (folder.into(), kind, options.split(',').collect()))
     })
@@ -184,4 +199,18 @@ pub fn kernel(exam: &Exam) -> Finding {
         Some(kernels) => Finding::Fail(format!("kernel {release} is denied ({kernels})")),
         None => Finding::Pass(release),
     }
+}
+
+#[test]
+fn a_mount_may_have_any_character_in_its_source_and_its_folder() {
+    let table = "# a /b nfs ro\n\
+                 sshfs#ann@head: /c#\u{a0}d fuse rw # remark\n\
+                 head:/e /f\\040g\\011\\134040 nfs ro,soft 0 0\n";
+    assert_eq!(
+        Vec::from_iter(mounts(table)),
+        [
+            ("/c#\u{a0}d".into(), "fuse", vec!["rw"]),
+            ("/f g\t\\040".into(), "nfs", vec!["ro", "soft"])
+        ]
+    );
 }

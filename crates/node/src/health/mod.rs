@@ -18,6 +18,7 @@ use protocol::{Check, CheckState, Checkup, GpuReading};
 use site::{EngineKind, Health, NodeType, Role, Site, Time, text};
 
 use self::counters::Counters;
+pub use self::host::mounts;
 pub(crate) use self::links::interfaces;
 use crate::gpu::{Sensors, Unread};
 use crate::processes::{Scope, Table};

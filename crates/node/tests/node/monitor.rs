@@ -172,7 +172,7 @@ fn a_silent_node_is_stale_and_its_throttling_is_remembered() {
     let live = monitor.metrics(Time(START));
     assert_has(
         &live,
-        "hpcsite_gpu_throttled{node=\"storm-c02\",gpu=\"GPU-a\",reason=\"heat\"} 1\n",
+        "hpcsite_gpu_throttled{node=\"storm-c02\",gpu=\"GPU-\\\"a\\n\",reason=\"heat\"} 1\n",
     );
     assert_has(
         &live,
