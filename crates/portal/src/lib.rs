@@ -16,7 +16,7 @@ mod route;
 mod server;
 mod visit;
 
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 
 use centre::Home;
 use centre::daemon::Door;
@@ -45,8 +45,29 @@ pub fn start(door: Door, site: &Site, home: &Home) -> Result<String, String> {
     let tls = settings.tls.as_ref().map(server::tls).transpose()?;
     let listener = server::listen(settings.listen, &home.portal_port())?;
     let address = listener.local_addr().map_err(|error| error.to_string())?;
+    let portal = assemble(door, site, address)?;
+    let url = portal.url.to_string();
+    server::spawn(portal, listener, tls).map_err(|error| error.to_string())?;
+    Ok(url)
+}
+
+/// Answers whole requests on the caller's thread, as if a proxy had brought them to port 80. For
+/// the fuzzer.
+pub fn without_socket(
+    door: Door,
+    site: &Site,
+) -> Result<impl Fn(hyper::Request<Vec<u8>>) -> reply::Response + use<>, String> {
+    let portal = Portal {
+        proxied: true,
+        ..assemble(door, site, (Ipv4Addr::LOCALHOST, 80).into())?
+    };
+    Ok(move |request| server::answer_whole(&portal, request))
+}
+
+fn assemble(door: Door, site: &Site, address: SocketAddr) -> Result<Portal, String> {
+    let (settings, has_tls) = (&site.portal, site.portal.tls.is_some());
     let url = settings.url.clone().unwrap_or(PublicUrl {
-        secure: tls.is_some(),
+        secure: has_tls,
         host: address.to_string(),
         path: String::new(),
     });
@@ -55,19 +76,17 @@ pub fn start(door: Door, site: &Site, home: &Home) -> Result<String, String> {
         .as_ref()
         .map(|oidc| signin::Provider::new(oidc, format!("{url}/oidc/callback")));
     let directory = settings.ldap.as_ref().map(signin::Directory::new);
-    let portal = Portal {
+    Ok(Portal {
         door,
         address,
         proxied: settings
             .url
             .as_ref()
-            .is_some_and(|url| address.ip().is_loopback() || url.secure && tls.is_none()),
-        url: url.clone(),
+            .is_some_and(|url| address.ip().is_loopback() || url.secure && !has_tls),
+        url,
         routes: routes(),
         provider: provider.transpose().map_err(|error| error.to_string())?,
         directory: directory.transpose().map_err(|error| error.to_string())?,
         attempts: Default::default(),
-    };
-    server::spawn(portal, listener, tls).map_err(|error| error.to_string())?;
-    Ok(url.to_string())
+    })
 }

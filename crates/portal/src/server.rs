@@ -4,7 +4,9 @@
 use std::convert::Infallible;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
 use std::path::Path;
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 use std::{fs, io, thread};
 
@@ -153,6 +155,25 @@ async fn answer(portal: Arc<Portal>, request: Request<Incoming>, peer: IpAddr) -
             "hpcsite failed at this request; the centre's log says where",
         )
     })
+}
+
+pub fn answer_whole(portal: &Portal, request: Request<Vec<u8>>) -> Response {
+    let (head, body) = request.map(Bytes::from).into_parts();
+    // With all of the body there, reading its form never waits.
+    let form = match pin!(form(&head, &body)).poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(form) => form,
+        Poll::Pending => Form::default(),
+    };
+    let (peer, body) = (portal.address.ip(), Ok(body));
+    gate::respond(
+        portal,
+        Arrival {
+            head,
+            peer,
+            body,
+            form,
+        },
+    )
 }
 
 /// Only someone who is signed in may send more than a small form.

@@ -131,6 +131,33 @@ pub fn replies(input: &[u8]) {
     }
 }
 
+/// The readers that pick a word or a column out of what Slurm and MUNGE print.
+pub fn words(input: &[u8]) {
+    let text = text(input).replace('~', "\n");
+    text.split_whitespace().find_map(site::SlurmVersion::of);
+    slurm::config::parents_in(&text);
+    slurm::config::Controllers::read(&text);
+    show(printed::unenforced(&text));
+    printed::folders(input);
+    centre::daemon::node_events(&text);
+    centre::daemon::options_of(&text);
+    show(printed::Mark("^".to_owned()).rows::<3>(&text));
+    if show(slurm::live::munge::signer(&text, b"")).is_some() {
+        assert!(slurm::live::munge::signer(&text, b"another").is_err());
+    }
+    let booking = |wanted| slurm::live::Booking {
+        project: "p".parse().unwrap(),
+        starts: NOW,
+        ends: NOW,
+        nodes: 1,
+        partition: SITE.partitions[0].name.clone(),
+        wanted,
+    };
+    // It is either there to delete, or to be made.
+    let [made, deleted] = [true, false].map(|wanted| booking(wanted).step(&text, NOW));
+    assert_ne!(made.is_some(), deleted.is_some());
+}
+
 /// The input is `sacctmgr`'s tables, parted by `%`.
 pub fn tables(input: &[u8]) {
     let text = text(input);

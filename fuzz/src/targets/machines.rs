@@ -50,10 +50,11 @@ const KERNEL_FILES: [&str; 8] = [
     "sys/devices/system/cpu/online",
 ];
 
-/// The input is those files, parted by `%`.
+/// The input is those files and then a request to the exporter, parted by `%`.
 pub fn kernel(input: &[u8]) {
-    let folder = tempfile::tempdir().unwrap();
-    for (name, content) in KERNEL_FILES.iter().zip(text(input).split('%')) {
+    let (folder, text) = (tempfile::tempdir().unwrap(), text(input));
+    let mut parts = text.split('%');
+    for (name, content) in KERNEL_FILES.iter().zip(&mut parts) {
         let file = folder.path().join(name);
         fs::create_dir_all(file.with_file_name("")).unwrap();
         fs::write(file, content.replace(';', "\0")).unwrap();
@@ -61,6 +62,49 @@ pub fn kernel(input: &[u8]) {
     let root = Root::at(folder.path());
     Process::read(&root, 7);
     Sampler::new(&root, Scope::default(), node::gpu::Sensors::new(&root)).sample(NOW);
+    let request = parts.next().unwrap_or("GET /metrics HTTP/1.1\r\n\r\n");
+    let metrics = node::agent::scrape(&root, request.as_bytes()).unwrap_or_default();
+    // Prometheus drops a whole scrape for one line that it cannot read.
+    for line in metrics.lines().filter(|line| !line.starts_with("# ")) {
+        let (series, value) = line.rsplit_once(' ').unwrap();
+        let (name, labels) = series.split_once('{').unwrap_or((series, ""));
+        let quotes = labels.replace("\\\\", "").replace("\\\"", "");
+        assert!(
+            name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+                && !quotes.replace("\\n", "").contains('\\')
+                && quotes.matches('"').count().is_multiple_of(2)
+                && value.parse::<f64>().is_ok(),
+            "{line}"
+        );
+    }
+}
+
+/// The input is a table, and also a source and a folder that the kernel lists.
+pub fn mounts(input: &[u8]) {
+    let text = text(input);
+    node::health::mounts(&text).for_each(drop);
+    let mut name = format!("/{text}");
+    let folder = name.clone();
+    for c in ['\\', ' ', '\t', '\n'] {
+        name = name.replace(c, &format!("\\{:03o}", c as u8));
+    }
+    let line = format!("{name} {name} nfs ro 0 0\n");
+    let read = Vec::from_iter(node::health::mounts(&line));
+    assert_eq!(read, [(folder.into(), "nfs", vec!["ro"])]);
+}
+
+/// The input is what `getent` prints each time, parted by `%`.
+pub fn accounts(input: &[u8]) {
+    let printed = std::cell::RefCell::new(input.split(|&byte| byte == b'%'));
+    let lookup = |_: &str, _: Option<&str>| Ok(printed.borrow_mut().next().unwrap_or(b"").to_vec());
+    let wanted = ["1000-2000", "b"].map(String::from);
+    let lines = show(provision::overlay::accounts::lines(&wanted, &lookup));
+    for line in lines.unwrap_or_default().concat() {
+        assert!(
+            line.split(':').nth(1) == Some("*") && !line.contains('\n'),
+            "{line}"
+        );
+    }
 }
 
 pub fn stacks(input: &[u8]) {

@@ -20,7 +20,7 @@ thread_local! {
     static STORE: Cell<Option<Store>> = const { Cell::new(None) };
 }
 
-fn person(name: &str, uid: u32) -> Person {
+pub fn person(name: &str, uid: u32) -> Person {
     Person {
         name: name.parse().unwrap(),
         uid,
@@ -28,7 +28,7 @@ fn person(name: &str, uid: u32) -> Person {
     }
 }
 
-fn import(file: &[u8]) -> Request {
+pub fn import(file: &[u8]) -> Request {
     let (file, apply) = (Raw(file.to_vec()), true);
     ImportProjects { file, apply }.into()
 }
@@ -103,16 +103,20 @@ fn variants<T: DeserializeOwned>() -> Vec<Vec<u8>> {
     Vec::from_iter((0..128).filter_map(|variant| (0..300).find_map(|_| attempt(variant))))
 }
 
-/// Each by itself, and after a job that it may concern.
-pub fn operations() -> Vec<Vec<u8>> {
+pub fn job(name: &str) -> Request {
     let mut job = protocol::Submission {
-        name: "j".to_owned(),
+        name: name.to_owned(),
         script: "#!/bin/sh\n".into(),
         ..Default::default()
     };
     job.details.work_dir = "/w".into();
     job.details.ask.tasks = Some(8);
-    let job = postcard::to_stdvec(&Request::from(job)).unwrap();
+    job.into()
+}
+
+/// Each by itself, and after a job that it may concern.
+pub fn operations() -> Vec<Vec<u8>> {
+    let job = postcard::to_stdvec(&job("j")).unwrap();
     let both = |alone: Vec<u8>| [[&job[..], &alone].concat(), alone];
     variants::<Request>().into_iter().flat_map(both).collect()
 }

@@ -8,6 +8,7 @@ mod messages;
 mod modules;
 mod pair;
 mod portal;
+mod routes;
 mod sites;
 mod stored;
 mod sysfs;
@@ -49,6 +50,7 @@ const TABLE: &[Row] = &[
     ("dump", jobs::dump, files!("fuzz/seeds/dump.txt", "fuzz/seeds/dump.csv", "fuzz/seeds/dump-ruled.txt")),
     ("swf", jobs::workload, files!("fuzz/seeds/log.swf", "fuzz/seeds/dump.txt")),
     ("slurm-replies", jobs::replies, lines!("fuzz/seeds/replies.txt")),
+    ("slurm-words", jobs::words, lines!("fuzz/seeds/words.txt")),
     ("slurm-tables", jobs::tables, files!("fuzz/seeds/tables.txt")),
     ("slurm-shown", sites::shown, files!("fuzz/seeds/shown.txt")),
     ("fabric-spec", fabrics::spec, lines!("fuzz/seeds/fabrics.txt")),
@@ -57,6 +59,8 @@ const TABLE: &[Row] = &[
     ("traffic", fabrics::traffic, fabrics::matrices),
     ("hwloc", machines::hwloc, files!("examples/cs-storm-node.xml", "fuzz/seeds/node.xml")),
     ("kernel", machines::kernel, files!("fuzz/seeds/kernel.txt")),
+    ("mounts", machines::mounts, || vec![b"a:/b /my\\040home nfs rw,nofail 0 0 # remark\n".to_vec()]),
+    ("getent", machines::accounts, || vec![b"a:x:1000:7::/home/a:/bin/sh\n%b:x:1:8:::\n%g:x:7:a,c\n%h:x:8:".to_vec()]),
     ("sysfs", sysfs::read, sysfs::nodes),
     ("stacks", machines::stacks, files!("fuzz/seeds/stacks.txt")),
     ("inventory", machines::inventory, files!("fuzz/seeds/nodes.stanza", "fuzz/seeds/nodes.csv")),
@@ -79,6 +83,7 @@ const TABLE: &[Row] = &[
     ("links", messages::links, messages::link_messages),
     ("sealed", pair::sealed, pair::streams),
     ("journal", pair::journal, || vec![b"\x30\0\x01\0aaaa\n\x04bb\n\x06\n\x01c\n\x05".to_vec()]),
+    ("portal", routes::answer, routes::seeds),
     ("cookies", portal::cookie, || vec![b"a=1; session=x%20y\nsession=".to_vec()]),
     ("api-numbers", portal::body, || vec![br#"{"a\"1.0":[60.0,6E+1,-1e-06,0]}"#.to_vec()]),
     ("supervisor", messages::supervisor, files!("fuzz/seeds/supervisor.txt")),

@@ -1,4 +1,4 @@
-//! What the portal parses without a library. Its files are taken in alone, to spare building its server.
+//! What the portal parses without a library. Its files are taken in alone, since they are private.
 
 #[path = "../../../crates/portal/src/cookies.rs"]
 mod cookies;

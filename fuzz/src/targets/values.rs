@@ -25,7 +25,7 @@ pub fn units(input: &[u8]) {
 }
 
 pub fn names(input: &[u8]) {
-    show(site::text::decode(input));
+    show(site::text::decode(input)).map(|text| site::text::unstyled(&text).len());
     let text = &*text(input);
     round_trip::<site::NodeName>(text);
     round_trip::<site::UserName>(text);

@@ -10,6 +10,7 @@ use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -107,7 +108,17 @@ fn failed(cause: impl std::fmt::Display) -> Refusal {
     )
 }
 
+static IS_DISMISSED: AtomicBool = AtomicBool::new(false);
+
+/// For a process whose program is not hpcsite, and so cannot be started again as a deputy.
+pub(super) fn dismiss() {
+    IS_DISMISSED.store(true, Ordering::Relaxed);
+}
+
 fn delegate<T: DeserializeOwned + Send + 'static>(user: &Person, deed: Deed) -> Done<T> {
+    if IS_DISMISSED.load(Ordering::Relaxed) {
+        return Err(failed("there is no daemon"));
+    }
     // This names the daemon's own image even after an upgrade has replaced the file.
     let mut command = Command::new("/proc/self/exe");
     command

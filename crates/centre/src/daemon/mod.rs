@@ -18,6 +18,7 @@ mod remote;
 mod stewards;
 mod storekeeper;
 mod turn;
+mod unattended;
 
 use std::ffi::OsString;
 use std::fs::{self, File, Permissions, TryLockError};
@@ -41,7 +42,8 @@ use crate::{Answer, Centre, Fault, Home, Host};
 
 pub use connection::person;
 pub use door::{Bearer, Door};
-pub use errands::rule_alone;
+pub use errands::{node_events, options_of, rule_alone};
+pub use unattended::unattended;
 
 pub struct Options {
     pub home: Home,

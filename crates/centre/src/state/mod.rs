@@ -452,7 +452,7 @@ impl Centre {
     }
 
     /// Writes what is only in memory so far, so that the store can be read.
-    fn flush(&mut self) -> store::Result<()> {
+    pub(crate) fn flush(&mut self) -> store::Result<()> {
         for id in std::mem::take(&mut self.pending.jobs) {
             if let (Some(job), Some(live)) = (self.sched.job(id), self.live.get(&id)) {
                 self.store.put_job(job, live.spec.id, None)?;

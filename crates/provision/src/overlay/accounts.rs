@@ -5,18 +5,29 @@ use std::process::Command;
 
 use crate::{Fault, Result};
 
-/// The rows of a database, by the name service that this host uses.
-fn getent(database: &str, key: Option<&str>) -> Result<Vec<Vec<String>>> {
+/// What `getent` prints of a database, or of one key in it.
+pub type Lookup<'a> = &'a dyn Fn(&str, Option<&str>) -> Result<Vec<u8>>;
+
+/// By the name service that this host uses.
+pub(super) fn getent(database: &str, key: Option<&str>) -> Result<Vec<u8>> {
     let listed = Command::new("getent").arg(database).args(key).output();
-    let listed =
-        listed.map_err(|error| Fault::new(format!("cannot run getent: {error}"), "install it"))?;
+    (listed.map(|listed| listed.stdout))
+        .map_err(|error| Fault::new(format!("cannot run getent: {error}"), "install it"))
+}
+
+fn rows(printed: Vec<u8>) -> Vec<Vec<String>> {
     let fields = |line: &str| Vec::from_iter(line.split(':').map(str::to_owned));
-    let rows = Vec::from_iter(String::from_utf8_lossy(&listed.stdout).lines().map(fields));
-    Ok(rows.into_iter().filter(|row| row.len() >= 4).collect())
+    let printed = String::from_utf8_lossy(&printed);
+    printed
+        .lines()
+        .map(fields)
+        .filter(|row| row.len() >= 4)
+        .collect()
 }
 
 /// Each of `wanted` is a login name, or a range of uids.
-pub fn lines(wanted: &[String]) -> Result<[Vec<String>; 2]> {
+pub fn lines(wanted: &[String], lookup: Lookup) -> Result<[Vec<String>; 2]> {
+    let getent = |database, key: Option<&str>| lookup(database, key).map(rows);
     let mut users = Vec::new();
     for word in wanted {
         let range = word

@@ -45,7 +45,7 @@ impl Published {
 fn files(overlay: &Overlay, extras: &Extras) -> Result<Vec<File>> {
     let mut files = overlay.files.iter().map(file).collect::<Result<Vec<_>>>()?;
     if !overlay.users.is_empty() {
-        let lines = accounts::lines(&overlay.users)?;
+        let lines = accounts::lines(&overlay.users, &accounts::getent)?;
         files.extend(
             ["/etc/passwd", "/etc/group"]
                 .into_iter()

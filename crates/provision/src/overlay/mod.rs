@@ -1,7 +1,7 @@
 //! Files that nodes get on top of their image. Nodes see only what has been published, so editing
 //! the site file or a template changes nothing until its diff has been accepted.
 
-mod accounts;
+pub mod accounts;
 mod apply;
 mod gather;
 pub mod template;

@@ -160,14 +160,17 @@ struct Work<'a> {
 
 /// By their roles, such as `Slurmctld(primary)`.
 #[derive(Default)]
-struct Controllers {
+pub struct Controllers {
     up: Vec<String>,
     down: Vec<String>,
 }
 
 impl Controllers {
     fn ask(slurm: &Slurm) -> Controllers {
-        let said = slurm.output("scontrol", &["ping"]).unwrap_or_default();
+        Controllers::read(&slurm.output("scontrol", &["ping"]).unwrap_or_default())
+    }
+
+    pub fn read(said: &str) -> Controllers {
         let roles = |state| {
             let lines = said.lines().filter(|line| line.contains(state));
             Vec::from_iter(lines.filter_map(|line| Some(line.split_once(' ')?.0.to_owned())))

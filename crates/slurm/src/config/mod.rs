@@ -15,8 +15,8 @@ mod verbatim;
 mod versions;
 pub mod weights;
 
-pub use self::adopt::{Adopted, Source, adopt, as_document};
-pub use self::apply::{Action, Applied, ApplyError, Options, apply};
+pub use self::adopt::{Adopted, Source, adopt, as_document, parents_in};
+pub use self::apply::{Action, Applied, ApplyError, Controllers, Options, apply};
 pub use self::difference::Change;
 pub use self::document::{Document, Entry, Fault, Faults, Pair, Place};
 pub use self::files::install;

@@ -263,17 +263,19 @@ impl Slurm {
 
     /// Those of the words that wallets need in `AccountingStorageEnforce` that are not there.
     pub fn unenforced(&self) -> Result<Vec<&'static str>, SlurmError> {
-        self.parsed("scontrol", &["show", "config"], |text| {
-            let line = text
-                .lines()
-                .find(|line| line.starts_with("AccountingStorageEnforce"))
-                .ok_or("it has no AccountingStorageEnforce")?;
-            Ok(["associations", "limits", "qos", "safe"]
-                .into_iter()
-                .filter(|word| !line.contains(word))
-                .collect())
-        })
+        self.parsed("scontrol", &["show", "config"], unenforced)
     }
+}
+
+pub fn unenforced(config: &str) -> Result<Vec<&'static str>, String> {
+    let line = config
+        .lines()
+        .find(|line| line.starts_with("AccountingStorageEnforce"))
+        .ok_or("it has no AccountingStorageEnforce")?;
+    Ok(["associations", "limits", "qos", "safe"]
+        .into_iter()
+        .filter(|word| !line.contains(word))
+        .collect())
 }
 
 /// Reads lines with `KEY=name(id)` and `GrpTRESMins=...,billing=LIMIT(USED),...`, but no user.

@@ -32,7 +32,7 @@ pub struct Origin {
 
 /// What ends each field. A job's name may hold any character, even a line end, but not a mark
 /// that is made up after it was named.
-struct Mark(String);
+pub struct Mark(pub String);
 
 impl Mark {
     fn new() -> Mark {
@@ -54,7 +54,7 @@ impl Mark {
         format!("--format={}", fields.collect::<String>())
     }
 
-    fn rows<'a, const N: usize>(&self, text: &'a str) -> Result<Vec<[&'a str; N]>, String> {
+    pub fn rows<'a, const N: usize>(&self, text: &'a str) -> Result<Vec<[&'a str; N]>, String> {
         let fields: Vec<_> = text.split(&self.0).map(str::trim).collect();
         match fields.as_chunks() {
             (rows, [""]) => Ok(rows.to_vec()),

@@ -18,7 +18,7 @@ pub struct Booking {
 
 impl Booking {
     /// The words for `scontrol`, unless the reservations that it has `listed` are right already.
-    fn step(&self, listed: &str, now: Time) -> Option<Vec<String>> {
+    pub fn step(&self, listed: &str, now: Time) -> Option<Vec<String>> {
         let (name, account) = (
             format!("ReservationName={}", self.project),
             format!("Accounts={}", self.project.as_str().to_lowercase()),

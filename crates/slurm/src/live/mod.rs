@@ -25,9 +25,9 @@ pub use wallets::{Allowance, Step, Wallet, plan};
 
 /// The readers of what those commands print, for the fuzzer, which runs none.
 pub mod printed {
-    pub use super::accounts::{Tables, counters};
-    pub use super::board::{job_row, node_use, unstarted_row};
+    pub use super::accounts::{Tables, counters, unenforced};
+    pub use super::board::{Mark, job_row, node_use, unstarted_row};
     pub use super::duty::{reservation, rows, seat, sighting, tenant};
-    pub use super::queue::queued;
+    pub use super::queue::{folders, queued};
     pub use super::steps::{running, used};
 }

@@ -73,6 +73,11 @@ pub fn verify(
         socket,
         credential,
     )?;
+    signer(&said, request)
+}
+
+/// From what `unmunge` has `said` of a credential.
+pub fn signer(said: &str, request: &[u8]) -> Result<(u32, u32), MungeError> {
     match said.split_whitespace().collect::<Vec<_>>()[..] {
         ["UID:", uid, "GID:", gid, ref payload @ ..] if payload.join(" ") == digest(request) => uid
             .parse()

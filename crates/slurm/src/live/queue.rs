@@ -93,6 +93,16 @@ pub fn queued(text: &str) -> Result<Vec<Queued>, String> {
     Ok(jobs.collect())
 }
 
+pub fn folders(printed: &[u8]) -> Vec<PathBuf> {
+    let folders = printed
+        .split(|&byte| byte == 0x1f)
+        .map(|it| it.strip_prefix(b"\n").unwrap_or(it));
+    folders
+        .filter(|it| !it.is_empty())
+        .map(|it| OsStr::from_bytes(it).into())
+        .collect()
+}
+
 impl Slurm {
     /// What is pending or running of one job.
     pub fn queued_job(&self, job: JobRef) -> Result<Vec<Queued>, SlurmError> {
@@ -117,13 +127,7 @@ impl Slurm {
             text.read_to_end(&mut bytes)
                 .map_err(|error| error.to_string())
         })?;
-        let folders = bytes
-            .split(|&byte| byte == 0x1f)
-            .map(|it| it.strip_prefix(b"\n").unwrap_or(it));
-        Ok(folders
-            .filter(|it| !it.is_empty())
-            .map(|it| OsStr::from_bytes(it).into())
-            .collect())
+        Ok(folders(&bytes))
     }
 
     fn queue(&self, selection: &str) -> Result<Vec<Queued>, SlurmError> {

@@ -202,8 +202,11 @@ fn slurm_events(slurm: &Slurm, nodes: &str, from: Time, to: Time) -> Done<Vec<(T
         "format=TimeStart,NodeName,State,Reason",
     ];
     let printed = slurm.output("sacctmgr", &args).map_err(unavailable)?;
+    Ok(node_events(&printed))
+}
+
+pub fn node_events(printed: &str) -> Vec<(Time, String)> {
     let rows = printed.lines().filter_map(|line| line.split_once('|'));
-    Ok(rows
-        .filter_map(|(at, rest)| Some((Time(at.parse().ok()?), rest.replacen('|', " ", 2))))
-        .collect())
+    rows.filter_map(|(at, rest)| Some((Time(at.parse().ok()?), rest.replacen('|', " ", 2))))
+        .collect()
 }

@@ -17,7 +17,7 @@ use crate::state::{no_such_job, quote};
 
 /// sbatch's options in a line that Slurm has recorded, which has lost its quotes. A command after
 /// `--wrap` is in the stored script too, and what a job waited for is past.
-fn options_of(submit_line: &str) -> Vec<String> {
+pub fn options_of(submit_line: &str) -> Vec<String> {
     let words = submit_line
         .split_whitespace()
         .skip(1)

@@ -28,7 +28,9 @@ use sched::JobRef;
 use site::{EngineKind, Site, UserName};
 use slurm::live::{Access, NodeUse, Slurm, SlurmError};
 
+pub use self::evidence::node_events;
 pub use self::health::rule_alone;
+pub use self::launch::options_of;
 use super::door::Door;
 use super::production;
 use crate::state::{Load, Viewer, machine};

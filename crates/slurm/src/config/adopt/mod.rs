@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use site::{ParseError, Site, SlurmFile, SlurmVersion};
 
 use self::draft::Draft;
-pub use self::running::as_document;
+pub use self::running::{as_document, parents_in};
 use self::toml::Toml;
 use super::difference::changes;
 use super::document::{Document, Entry, Faults, Pair, Place};

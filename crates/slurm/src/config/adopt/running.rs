@@ -102,15 +102,15 @@ pub fn parents(slurm: &Slurm) -> Option<BTreeMap<String, String>> {
             &["-nP", "show", "associations", "format=Account,ParentName"],
         )
         .ok()?;
-    let pairs = said
-        .lines()
+    Some(parents_in(&said))
+}
+
+pub fn parents_in(said: &str) -> BTreeMap<String, String> {
+    said.lines()
         .filter_map(|line| line.split_once('|'))
-        .filter(|(_, parent)| !parent.is_empty());
-    Some(
-        pairs
-            .map(|(account, parent)| (account.to_owned(), parent.to_owned()))
-            .collect(),
-    )
+        .filter(|(_, parent)| !parent.is_empty())
+        .map(|(account, parent)| (account.to_owned(), parent.to_owned()))
+        .collect()
 }
 
 #[cfg(test)]
