@@ -40,6 +40,7 @@ fn dispatch(args: &[&str]) -> Result<()> {
             Ok(())
         }
         ["lab", "up", "slurm"] => as_root().and_then(|()| lab::up()),
+        ["lab", "on", suite, parts @ ..] => as_root().and_then(|()| lab::suite::run(suite, parts)),
         ["lab", "down"] => lab::down(),
         ["lab", parts @ ..] => as_root().and_then(|()| lab::run(parts)),
         ["bench", parts @ ..] => as_root().and_then(|()| bench::run(parts)),
@@ -64,6 +65,7 @@ fn as_root() -> Result<()> {
 fn usage() -> String {
     format!(
         "cargo xtask lab [PART…]    test against real components\n{}\
+         cargo xtask lab on trixie|sid [PART…]  the parts on Slurm, with a later Debian's\n\
          cargo xtask lab up slurm   leave a private Slurm running\n\
          cargo xtask lab down       stop whatever the lab left running\n\
          cargo xtask bench [PART…]  measure hpcsite beside its peers\n{}\

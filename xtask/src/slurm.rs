@@ -6,7 +6,8 @@ use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use site::SlurmVersion;
 
 use crate::install;
 use crate::scratch::{Scratch, free_ports};
@@ -24,6 +25,9 @@ pub const PACKAGES: &[&str] = &[
 
 /// The most nodes that one lab has ports for.
 const NODES: u16 = 60;
+
+/// Of the releases that the lab runs, the first whose slurmd makes cgroups unless it is told not to.
+const NEEDS_CGROUPS: SlurmVersion = SlurmVersion(24, 11);
 
 pub struct Slurm<'a> {
     scratch: &'a Scratch,
@@ -53,6 +57,9 @@ impl<'a> Slurm<'a> {
         let plumbing = include_str!("../files/slurm/slurm.conf");
         let slurm_conf = slurm.fill(&format!("{plumbing}\n{policy}"));
         fs::write(scratch.join("etc/slurm.conf"), slurm_conf)?;
+        if slurm.release()? >= NEEDS_CGROUPS {
+            fs::write(scratch.join("etc/cgroup.conf"), "CgroupPlugin=disabled\n")?;
+        }
         let password = fs::read_to_string(scratch.join("password"))?;
         let slurmdbd_conf = slurm.fill(include_str!("../files/slurm/slurmdbd.conf"));
         let slurmdbd_conf = fill(&slurmdbd_conf, &[("password", &password)]);
@@ -86,6 +93,18 @@ impl<'a> Slurm<'a> {
             .start_database()
             .map_err(|error| scratch.with_logs(error))?;
         Ok(slurm)
+    }
+
+    /// That of the installed packages.
+    pub fn release(&self) -> Result<SlurmVersion> {
+        let version = (self.shell).ok("dpkg-query --show --showformat='${Version}' slurmctld")?;
+        SlurmVersion::of(&version).with_context(|| format!("{version} is no release of Slurm"))
+    }
+
+    /// Debian builds some releases without that plugin, and Open MPI's ranks then cannot meet under srun.
+    pub fn has_pmix(&self) -> Result<bool> {
+        let files = self.shell.ok("dpkg --listfiles slurm-wlm-basic-plugins")?;
+        Ok(files.contains("/mpi_pmix"))
     }
 
     /// Starts Slurm's own daemons from the files in `etc`, and waits until every node is idle.

@@ -22,14 +22,14 @@ pub fn run(binary: &Path) -> Result<()> {
     slurm.shell.ok(
         "sacctmgr -i add qos budget Flags=NoDecay GrpTRESMins=billing=5000 && \
          sacctmgr -i add account physics QOS=budget DefaultQOS=budget && \
-         sacctmgr -i add user nobody account=physics",
+         sacctmgr -i add user games account=physics",
     )?;
     slurm
         .shell
-        .awaits("sshare -nPU -a -A physics -o User", "nobody")?;
+        .awaits("sshare -nPU -a -A physics -o User", "games")?;
     let job = "sbatch -W -n6 --wrap 'sleep 2'";
-    slurm.shell.as_user("nobody").ok(job)?;
-    let states = "sacct -nXP -u nobody -o State | xargs";
+    slurm.shell.as_user("games").ok(job)?;
+    let states = "sacct -nXP -u games -o State | xargs";
     slurm.shell.awaits(states, "COMPLETED")?;
     slurm.shell.ok(&format!("({STATE}) > before"))?;
 
@@ -40,10 +40,10 @@ pub fn run(binary: &Path) -> Result<()> {
     let await_balance = || {
         let seconds = slurm
             .shell
-            .ok("sacct -nXP -u nobody -o ElapsedRaw | jq -s add")?;
+            .ok("sacct -nXP -u games -o ElapsedRaw | jq -s add")?;
         let balance = r#"hpcsite project show physics --json |
             jq -r '"\(.members[].user) \(.balance.allocation_su) \(.balance.used_su * 10 | round)"'"#;
-        shell.awaits(balance, &format!("nobody 5000 {seconds}"))
+        shell.awaits(balance, &format!("games 5000 {seconds}"))
     };
     check(
         "init --from-slurm brings members, the budget and history",
@@ -55,7 +55,7 @@ pub fn run(binary: &Path) -> Result<()> {
         },
     )?;
     check("later jobs are followed", || {
-        slurm.shell.as_user("nobody").ok(job)?;
+        slurm.shell.as_user("games").ok(job)?;
         slurm.shell.awaits(states, "COMPLETED COMPLETED")?;
         shell.ok("hpcsite slurm sync")?;
         await_balance()
@@ -67,7 +67,7 @@ pub fn run(binary: &Path) -> Result<()> {
             shell.refused("hpcsite slurm apply", "manage")?;
             for line in [
                 "hpcsite project add new --member daemon --grant 10",
-                "hpcsite project member remove physics nobody",
+                "hpcsite project member remove physics games",
                 "hpcsite wallet grant physics 10",
             ] {
                 // Whether it is refused or only recorded, it must not reach Slurm.
@@ -83,7 +83,7 @@ pub fn run(binary: &Path) -> Result<()> {
             let job = slurm
                 .shell
                 .ok("scontrol create PartitionName=bare Nodes=n3 MaxTime=60 && \
-            runuser -pu nobody -- sbatch --parsable -p bare --wrap true")?;
+            runuser -pu games -- sbatch --parsable -p bare --wrap true")?;
             shell.awaits(
                 &format!("hpcsite job why {job} | grep -c 'has no DefaultTime'"),
                 "1",

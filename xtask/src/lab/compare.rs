@@ -20,6 +20,7 @@ pub fn run(binary: &Path) -> Result<()> {
     let slurm = start_slurm(&theirs)?;
     let centre = Centre::embedded(&ours, binary, SMALL_SITE)?;
 
+    let release = slurm.release()?.to_string();
     let lines = LINES.lines();
     let lines: Vec<_> = lines
         .filter(|line| !line.is_empty() && !line.starts_with('#'))
@@ -27,14 +28,13 @@ pub fn run(binary: &Path) -> Result<()> {
     let mut surprises = String::new();
     let mut known = 0;
     for line in &lines {
-        let must_differ = line.strip_prefix("!= ");
-        known += usize::from(must_differ.is_some());
-        let typed = must_differ.unwrap_or(line);
+        let (must_differ, typed) = unmarked(line, &release);
+        known += usize::from(must_differ);
         let (theirs, ours) = (
             transcript(&slurm.shell, typed)?,
             transcript(&centre.shell, typed)?,
         );
-        if (theirs != ours) != must_differ.is_some() || ours.ends_with(GAVE_UP) {
+        if (theirs != ours) != must_differ || ours.ends_with(GAVE_UP) {
             writeln!(
                 surprises,
                 "\n$ {line}\n--- Slurm\n{theirs}--- hpcsite\n{ours}"
@@ -48,6 +48,15 @@ pub fn run(binary: &Path) -> Result<()> {
     );
     println!("  ok  {known} lines differ as the manual says");
     Ok(())
+}
+
+/// Whether a line must differ from this release, and what to type.
+fn unmarked<'a>(line: &'a str, release: &str) -> (bool, &'a str) {
+    match (line.strip_prefix("!=")).and_then(|rest| rest.split_once(' ')) {
+        Some(("", typed)) => (true, typed),
+        Some((releases, typed)) => (releases.split(',').any(|it| it == release), typed),
+        None => (false, line),
+    }
 }
 
 /// Slurm on the machine of [`SMALL_SITE`], with root in account `p1`.

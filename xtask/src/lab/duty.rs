@@ -63,7 +63,7 @@ pub fn run(binary: &Path) -> Result<()> {
     };
     let story = || {
         lab.shell.ok(
-            "hpcsite project add weather --member root,nobody --grant 100000 && hpcsite slurm sync",
+            "hpcsite project add weather --member root,games --grant 100000 && hpcsite slurm sync",
         )?;
         lab.shell.ok("hpcsite backup early.tar")?;
         lab.suites()?;
@@ -266,9 +266,9 @@ impl Lab<'_> {
                 let heard = "hpcsite node status kesch1 --json | jq '.[0].heard // 0'";
                 self.shell
                     .awaits(&format!("{heard} | grep -c '^[1-9]'"), "1")?;
-                self.shell.ok("hpcsite project add late --member nobody --grant 7 && kill -9 $(cat ../home/centre.pid)")?;
+                self.shell.ok("hpcsite project add late --member games --grant 7 && kill -9 $(cat ../home/centre.pid)")?;
                 second.ok("hpcsite promote --other-is-off")?;
-                let member = elsewhere.as_user("nobody");
+                let member = elsewhere.as_user("games");
                 member.prints(
                     "hpcsite project show late --json | jq .balance.remaining_su",
                     "7",

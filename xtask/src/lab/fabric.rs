@@ -158,6 +158,11 @@ fn credit_loop(scratch: &Scratch, shell: &Shell) -> Result<()> {
 /// Ranks 0 to 3 each talk with the one four further on, and eight ranks have four nodes.
 fn open_mpi(shell: &Shell) -> Result<()> {
     let nodes = "tara-c-[017-020]";
+    if !shell.ok("mpirun.openmpi --version")?.contains(") 4.") {
+        println!("  --  mpirun.sh is written for Open MPI 4, so mpirun's checks are left out");
+        let map = "hpcsite fabric map found --pattern shift:4 --ranks-per-node 2 --write mapped";
+        return shell.ok(&format!("{map} --nodes {nodes}")).map(drop);
+    }
     let mpirun = "unshare --net \"$FILES/mpirun.sh\" -np 8 --host tara-c-017:2,tara-c-018:2,tara-c-019:2,tara-c-020:2";
     shell.ok("mpicc.openmpi -Wall -Werror -o partners \"$FILES/partners.c\" && mkdir recorded")?;
     check(

@@ -22,6 +22,7 @@ mod sign_in;
 mod software;
 mod spare;
 mod storage;
+pub mod suite;
 
 use std::path::Path;
 use std::time::Instant;
@@ -238,12 +239,12 @@ pub fn up() -> Result<()> {
     let scratch = Scratch::new()?;
     let (_, centre) = on_slurm::start(&scratch, &workspace::hpcsite("dev")?)?;
     centre.shell.ok(
-        "hpcsite project add p1 --member root,nobody --grant 100000 && \
+        "hpcsite project add p1 --member root,games --grant 100000 && \
          hpcsite slurm sync && hpcsite link ../bin",
     )?;
     let folder = scratch.path().display();
     eprintln!(
-        "Slurm and hpcsite are running in {folder}, with root and nobody in project p1.\n\
+        "Slurm and hpcsite are running in {folder}, with root and games in project p1.\n\
          `cargo xtask lab down` stops them. To try sinfo, sbatch, sbalance or hpcsite run:\n"
     );
     print!("{}", centre.shell.exports(&["HPCSITE_HOME", "SLURM_CONF"]));

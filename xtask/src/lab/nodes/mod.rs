@@ -56,18 +56,18 @@ pub fn run(binary: &Path) -> Result<()> {
     slurm.start()?;
     centre.up()?;
     centre.shell.ok(
-        "hpcsite project add p1 --member nobody,daemon --grant 10000000 && hpcsite slurm sync",
+        "hpcsite project add p1 --member games,daemon --grant 10000000 && hpcsite slurm sync",
     )?;
     let xml = workspace::root().join("examples/cs-storm-node.xml");
     std::fs::copy(xml, scratch.join("work/node.xml"))?;
-    let member = centre.shell.as_user("nobody");
+    let member = centre.shell.as_user("games");
     let story = || {
         member.awaits("srun -Q echo in", "in")?;
         prolog(&centre.shell, &member)?;
         // Slurm samples memory too seldom for a shorter job.
         let idle =
             member.ok("sbatch --parsable -w storm-c03 -n4 --mem=8G --wrap 'srun sleep 61'")?;
-        stacks::on_slurm(&centre.shell)?;
+        stacks::on_slurm(&centre.shell, slurm.has_pmix()?)?;
         watching::run(&scratch, &centre)?;
         check(
             "with no samples of a job, its report rests on Slurm's accounting",
@@ -209,7 +209,7 @@ fn health(centre: &Centre) -> Result<()> {
         "a process that outlives its job drains its node until it is gone",
         || {
             let escape = "srun -Q -w storm-c03 sh -c 'setsid sleep 200 >/dev/null 2>&1 </dev/null & sleep 1; echo $!'";
-            let pid = shell.as_user("nobody").ok(escape)?;
+            let pid = shell.as_user("games").ok(escape)?;
             let drained = shell.awaits(&format!("{STATES} | grep -c 'c03 hpcsite (leftovers): job [0-9]* left sleep (pid {pid})'"), "1");
             shell.ok(&format!("kill {pid}")).and(drained)?;
             shell.awaits(STATES, "c01;c02;c03")

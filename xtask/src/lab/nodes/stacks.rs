@@ -27,7 +27,7 @@ fn compile(shell: &Shell, library: &str) -> Result<()> {
 pub fn embedded(binary: &Path) -> Result<()> {
     let scratch = Scratch::new()?;
     let root = Centre::embedded(&scratch, binary, SMALL_SITE)?.shell;
-    root.ok("hpcsite project member add p1 nobody daemon")?;
+    root.ok("hpcsite project member add p1 games daemon")?;
     compile(&root, "openmpi").and_then(|()| compile(&root, "mpich"))?;
     check(
         "embedded: a deadlock under mpirun gives its tree, to its owner and root alone",
@@ -39,14 +39,16 @@ pub fn embedded(binary: &Path) -> Result<()> {
     )
 }
 
-pub fn on_slurm(root: &Shell) -> Result<()> {
-    compile(root, "openmpi")?;
+pub fn on_slurm(root: &Shell, has_pmix: bool) -> Result<()> {
+    let library = if has_pmix { "openmpi" } else { "mpich" };
+    compile(root, library)?;
     // Stand-ins share one host's memory and cores.
     let root = &root
         .with("OMPI_MCA_btl", "self,tcp")
         .with("OMPI_MCA_btl_tcp_if_include", "lo")
         .with("OMPI_MCA_mpi_yield_when_idle", "1");
-    let launch = "srun --kill-on-bad-exit hpcsite node exec --crash-stacks ./stuck.openmpi";
+    let launch =
+        &format!("srun --kill-on-bad-exit hpcsite node exec --crash-stacks ./stuck.{library}");
     check(
         "Slurm: a deadlock on two nodes gives its tree, though it is watched for a crash",
         || deadlock(root, launch),
@@ -58,7 +60,7 @@ pub fn on_slurm(root: &Shell) -> Result<()> {
 }
 
 fn deadlock(root: &Shell, launch: &str) -> Result<()> {
-    let owner = root.as_user("nobody");
+    let owner = root.as_user("games");
     let job = owner.ok(&format!(
         "sbatch --parsable {SHAPE} --wrap '{launch} deadlock'"
     ))?;
@@ -73,7 +75,7 @@ fn deadlock(root: &Shell, launch: &str) -> Result<()> {
 }
 
 fn crash(root: &Shell, launch: &str) -> Result<()> {
-    let owner = root.as_user("nobody");
+    let owner = root.as_user("games");
     let ran = owner.run(&format!(
         "sbatch -Q --wait -o out {SHAPE} --wrap '{launch} crash'"
     ))?;

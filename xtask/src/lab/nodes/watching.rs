@@ -41,7 +41,7 @@ pub fn run(scratch: &Scratch, centre: &Centre) -> Result<()> {
     })?;
 
     let job = check("a job's samples outlast a stop of the centre", || {
-        let member = shell.as_user("nobody");
+        let member = shell.as_user("games");
         member.write("uneven.sh", include_str!("../../../files/nodes/uneven.sh"))?;
         shell.ok("hpcsite down")?;
         let job = member.ok("sbatch --parsable --wait -N2 -w 'storm-c[01-02]' uneven.sh")?;
@@ -56,14 +56,14 @@ pub fn run(scratch: &Scratch, centre: &Centre) -> Result<()> {
             let report = format!("hpcsite job report {job}");
             let gist =
                 format!("{report} --json | jq -r '.problems[0].kind, (.wasted_su | tonumber > 0)'");
-            let said = shell.as_user("nobody").ok(&gist)?;
+            let said = shell.as_user("games").ok(&gist)?;
             // On a host that is busy with more than this, rank 0 may get too little to stand out.
             anyhow::ensure!(
                 ["imbalance\ntrue", "idle_cores\ntrue"].contains(&&*said),
                 "{}",
                 shell.ok(&report)?
             );
-            shell.as_user("daemon").refused(&report, "is nobody's")
+            shell.as_user("daemon").refused(&report, "is games's")
         },
     )?;
     scrape(scratch, centre, shell, [&exporter, &prometheus])?;
@@ -105,7 +105,7 @@ fn scrape(
         format!("curl -fsS http://{prometheus}/api/v1/query --data-urlencode"),
     );
     let job = shell
-        .as_user("nobody")
+        .as_user("games")
         .ok("sbatch --parsable -w storm-c01 --wrap 'sleep 300'")?;
     shell.write(
         "gpus/0000:86:00.0",

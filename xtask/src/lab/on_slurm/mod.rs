@@ -1,5 +1,5 @@
 //! A centre that begins on one machine and moves to a real Slurm, which runs from the files that
-//! hpcsite rendered. `nobody` is in project `p1`, and `daemon` in `p2`.
+//! hpcsite rendered. `games` is in project `p1`, and `daemon` in `p2`.
 
 mod portal;
 
@@ -31,7 +31,7 @@ pub fn run(binary: &Path) -> Result<()> {
     let scratch = Scratch::new()?;
     let (slurm, centre) = outgrow_one_machine(&scratch, binary)?;
     let lab = Lab {
-        member: centre.shell.as_user("nobody"),
+        member: centre.shell.as_user("games"),
         stranger: centre.shell.as_user("daemon"),
         scratch: &scratch,
         slurm,
@@ -95,13 +95,13 @@ fn outgrow_one_machine<'a>(scratch: &'a Scratch, binary: &Path) -> Result<(Slurm
     small.up()?;
     small
         .shell
-        .ok("hpcsite project add p1 --member nobody --grant 100000")?;
+        .ok("hpcsite project add p1 --member games --grant 100000")?;
     small
         .shell
         .ok("hpcsite project add p2 --member daemon --grant 1")?;
     small
         .shell
-        .as_user("nobody")
+        .as_user("games")
         .ok("hpcsite srun -n20 sleep 2")?;
     small.shell.awaits("hpcsite squeue -h", "")?;
     let before = small.shell.ok(facts)?;
@@ -114,7 +114,7 @@ fn outgrow_one_machine<'a>(scratch: &'a Scratch, binary: &Path) -> Result<(Slurm
             centre.shell.ok("hpcsite slurm sync")?;
             centre.shell.prints(facts, &before)?;
             let members = "sshare -nPU -a -A p1,p2 -o Account,User | xargs";
-            centre.shell.awaits(members, "p1|nobody p2|daemon")?;
+            centre.shell.awaits(members, "p1|games p2|daemon")?;
             Ok((slurm, centre))
         },
     )
@@ -254,6 +254,12 @@ impl Lab<'_> {
     }
 
     fn mpi(&self) -> Result<()> {
+        if !self.slurm.has_pmix()? {
+            return check("this Slurm has no PMIx, so srun offers PMI-2", || {
+                let ranks = "srun -N2 printenv PMI_RANK | sort | xargs";
+                self.member.prints(ranks, "0 1")
+            });
+        }
         check("srun starts Open MPI on two nodes, over PMIx", || {
             mpi::compile(&self.centre.shell, "openmpi")?;
             // Both nodes are this host, so their shared memory would have the same name.

@@ -10,7 +10,7 @@ use crate::workspace;
 
 const SCRIPT: &str =
     "#!/bin/sh\n#SBATCH --output=said-%j\necho \"$(id -un) has $SLURM_NTASKS tasks\"\n";
-const SAID: &str = "nobody has 2 tasks";
+const SAID: &str = "games has 2 tasks";
 
 /// Each shell has a token of its user's, for `api.sh`.
 pub struct Portal<'a> {
@@ -108,7 +108,7 @@ impl<'a> Portal<'a> {
         )
     }
 
-    /// `nobody` leads `p3`, and `daemon` is in it.
+    /// `games` leads `p3`, and `daemon` is in it.
     pub fn project_life(&self) -> Result<()> {
         let (admin, lead, member) = (&self.admin, &self.member, &self.stranger);
         let members = "sshare -nPU -a -A p3 -o User | xargs";
@@ -116,7 +116,7 @@ impl<'a> Portal<'a> {
             let ask = json!({ "project": "p3", "description": "Rain", "case": "It falls.", "su": 500, "members": ["daemon"] });
             let id = lead.ok(&format!("api.sh POST /proposals '{ask}' | jq .id"))?;
             admin.ok(&format!("api.sh POST /proposals/{id}/approve"))?;
-            admin.awaits(members, "daemon nobody")
+            admin.awaits(members, "daemon games")
         })?;
         check(
             "a member's cap holds their job back until it is lifted",
@@ -139,7 +139,7 @@ impl<'a> Portal<'a> {
                 let job = submit(member, "-A p3 --hold", "true")?;
                 admin.ok("hpcsite project leave daemon")?;
                 admin.awaits(&state(&job), "CANCELLED")?;
-                admin.awaits(members, "nobody")?;
+                admin.awaits(members, "games")?;
                 member.refused("sbatch -A p3 --wrap true", "Invalid account")?;
                 member.refused("api.sh GET /me", "revoked")
             },

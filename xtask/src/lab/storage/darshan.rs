@@ -1,5 +1,6 @@
 //! The real logs that PyPI's `darshan` ships, read by the real library in it.
 
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::Result;
@@ -10,7 +11,8 @@ use crate::workspace;
 
 const RELEASE: &str = "darshan==3.5.0";
 
-pub fn run(root: &Shell) -> Result<()> {
+/// The folder that holds it.
+pub fn fetch() -> Result<PathBuf> {
     let folder = workspace::cache().join(RELEASE);
     if !folder.exists() {
         let install = [
@@ -30,7 +32,11 @@ pub fn run(root: &Shell) -> Result<()> {
                 .arg(&folder),
         )?;
     }
-    let root = root.with("DARSHAN", &folder);
+    Ok(folder)
+}
+
+pub fn run(root: &Shell) -> Result<()> {
+    let root = root.with("DARSHAN", fetch()?);
     root.write(
         "../bin/darshan-parser",
         include_str!("../../../files/storage/darshan_parser.py"),

@@ -1,6 +1,6 @@
 //! Storage with real users, ACLs and mounts, and staging on both engines.
 
-mod darshan;
+pub mod darshan;
 mod staging;
 
 use std::path::Path;
@@ -15,7 +15,7 @@ use crate::shell::{Shell, fill};
 pub const PACKAGES: &[&str] = &["acl", "jq", "python3-pip"];
 
 const FOLDERS: &str = "cd .. && mkdir -p disk/{home,project,scratch,group,software} tape darshan && mkdir -m 1777 local burst";
-const PROJECT: &str = "hpcsite project add rice --member nobody,daemon --grant 1000000";
+const PROJECT: &str = "hpcsite project add rice --member games,daemon --grant 1000000";
 
 fn site(scratch: &Scratch, engine: &str) -> String {
     let template = include_str!("../../../files/storage/site.toml");
@@ -41,7 +41,7 @@ pub fn run(binary: &Path) -> Result<()> {
 }
 
 fn people(root: &Shell) -> [Shell; 3] {
-    ["nobody", "daemon", "bin"].map(|user| root.as_user(user))
+    ["games", "daemon", "bin"].map(|user| root.as_user(user))
 }
 
 fn folders(root: &Shell) -> Result<()> {
@@ -60,8 +60,8 @@ fn folders(root: &Shell) -> Result<()> {
                 bob.ok(&format!("echo 2 >> $D/{area}/rice/d/f"))?;
                 outsider.refused(&format!("ls $D/{area}/rice"), DENIED)?;
             }
-            ann.ok("touch $D/home/nobody/f && ls $D/software")?;
-            bob.refused("ls $D/home/nobody", DENIED)?;
+            ann.ok("touch $D/home/games/f && ls $D/software")?;
+            bob.refused("ls $D/home/games", DENIED)?;
             ann.refused("touch $D/software/f", DENIED)?;
             ann.refused("hpcsite storage apply", "only an administrator")
         },
@@ -123,7 +123,7 @@ fn purge(root: &Shell) -> Result<()> {
         "owners see and restore their own files, and can change nothing that is held",
         || {
             bob.prints(held, "1")?;
-            bob.refused("ls $D/scratch/.hpcsite/held/*/65534", "Permission denied")?;
+            bob.refused("ls $D/scratch/.hpcsite/held/*/5", "Permission denied")?;
             bob.refused(
                 "touch $(echo $D/scratch/.hpcsite/held/*/1/rice)/planted",
                 "Permission denied",

@@ -13,7 +13,7 @@ use crate::slurm::Slurm;
 const LEFT: &str = "find ../local ../burst -mindepth 1 | wc -l";
 
 pub fn run(root: &Shell, engine: &str) -> Result<()> {
-    let ann = root.as_user("nobody");
+    let ann = root.as_user("games");
     let script = include_str!("../../../files/storage/job.sh");
     root.write("job.sh", script)?;
     root.write(
@@ -30,7 +30,7 @@ pub fn run(root: &Shell, engine: &str) -> Result<()> {
             &format!("cat results-{job}/node-{{0,1}} | xargs; wc -l < state"),
             &format!("data data\n{runs}"),
         )?;
-        ann.prints(&format!("stat -c %U results-{job}/node-0"), "nobody")?;
+        ann.prints(&format!("stat -c %U results-{job}/node-0"), "games")?;
         root.awaits(LEFT, "0")
     };
     check(
@@ -97,7 +97,7 @@ pub fn on_slurm(binary: &Path) -> Result<()> {
     root.ok(&format!(
         "{PROJECT} && hpcsite slurm sync && hpcsite storage apply"
     ))?;
-    let ann = root.as_user("nobody");
+    let ann = root.as_user("games");
     let story = || {
         ann.awaits("srun -Q --immediate=5 echo in", "in")?;
         run(&root, "Slurm")?;
