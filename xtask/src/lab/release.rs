@@ -11,6 +11,7 @@ use crate::shell::{Shell, tool};
 use crate::{package, workspace};
 
 pub const PACKAGES: &[&str] = &[
+    "binutils",
     "jq",
     "libxml2-utils",
     "man-db",
@@ -64,6 +65,15 @@ pub fn run(binary: &Path) -> Result<()> {
             shell.prints(units, "")?;
             shell.prints("man -M deb/usr/share/man -w hpcsite-backup | xargs zgrep -c 'no.-verify' | grep -c '[1-9]'", "1")?;
             shell.prints(". deb/usr/share/bash-completion/completions/hpcsite && complete -p hpcsite | wc -l", "1")
+        },
+    )?;
+    check(
+        "its tables of addresses are read-only once it has started",
+        || {
+            shell.prints(
+                "readelf -dlW deb/usr/bin/hpcsite | grep -c -e GNU_RELRO -e BIND_NOW",
+                "2",
+            )
         },
     )?;
     agent(&scratch, shell)
