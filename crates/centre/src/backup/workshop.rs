@@ -2,6 +2,8 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
@@ -14,6 +16,8 @@ const FREE_EVERY: u64 = 4 << 20;
 /// A folder that is removed with its value or, if its process is killed, by the next one made there.
 pub struct Workshop {
     folder: TempDir,
+    /// The same folder, whatever the owner of its parent does with its name.
+    opened: File,
     _held: File,
 }
 
@@ -33,11 +37,17 @@ impl Workshop {
             }
         }
         let folder = TempDir::with_prefix_in(WORKSHOP, parent)?;
+        let flags = nix::libc::O_DIRECTORY | nix::libc::O_NOFOLLOW;
+        let opened = (File::options().read(true).custom_flags(flags)).open(&folder)?;
         let held = tempfile::NamedTempFile::new_in(&folder)?;
         // On a file system without locks, it is only never cleared away.
         let _ = held.as_file().lock();
         let _held = held.persist(folder.path().join("held"))?;
-        Ok(Workshop { folder, _held })
+        Ok(Workshop {
+            folder,
+            opened,
+            _held,
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -57,7 +67,7 @@ impl Workshop {
 
 impl Drop for Workshop {
     fn drop(&mut self) {
-        shrink(self.path());
+        shrink(&Path::new("/proc/self/fd").join(self.opened.as_raw_fd().to_string()));
     }
 }
 
@@ -80,4 +90,21 @@ fn shrink(folder: &Path) {
             _ => {}
         }
     }
+}
+
+#[test]
+fn only_its_own_files_are_freed_though_its_name_leads_elsewhere() {
+    let parent = tempfile::tempdir().unwrap();
+    let [moved, other] = ["moved", "other"].map(|name| parent.path().join(name));
+    let workshop = Workshop::within(parent.path()).unwrap();
+    fs::rename(workshop.path(), &moved).unwrap();
+    fs::create_dir(&other).unwrap();
+    std::os::unix::fs::symlink(&other, workshop.path()).unwrap();
+    let files = [moved, other].map(|folder| File::create(folder.join("large")).unwrap());
+    for file in &files {
+        file.set_len(3 * FREE_EVERY).unwrap();
+    }
+    drop(workshop);
+    let steps = files.map(|file| file.metadata().unwrap().len() / FREE_EVERY);
+    assert_eq!(steps, [1, 3]);
 }
